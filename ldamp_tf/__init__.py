@@ -1,6 +1,37 @@
 """Compressive image recovery with learned denoisers."""
 
-import os
+from ldamp_tf import startup
+from ldamp_tf.errors import InputError, RecoveryError
 
-# TensorFlow leaves oneDNN off on some AMD processors, where convolutions then run far below peak.
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+# Importing the layers registers them with Keras. Binaries put that off, to answer --help at once.
+if not startup.IN_BINARY:
+    startup.import_tensorflow()
+
+    from ldamp_tf import denoisers, iterations, operators, state_evolution
+    from ldamp_tf.bound import Recovery, bind
+    from ldamp_tf.evaluation import evaluate
+    from ldamp_tf.files.measurements import load_measurements, save_measurements
+    from ldamp_tf.instruments import Instrument
+    from ldamp_tf.models import load_model
+    from ldamp_tf.network import Network
+    from ldamp_tf.recovery import recover
+    from ldamp_tf.trust import examine
+
+__all__ = [
+    "InputError",
+    "Instrument",
+    "Network",
+    "Recovery",
+    "RecoveryError",
+    "bind",
+    "denoisers",
+    "evaluate",
+    "examine",
+    "iterations",
+    "load_measurements",
+    "load_model",
+    "operators",
+    "recover",
+    "save_measurements",
+    "state_evolution",
+]

@@ -1,13 +1,14 @@
 """What every binary shares: its flags, its help, its errors and a quiet TensorFlow."""
 
-import os
 import sys
+import warnings
 from collections.abc import Callable
 from typing import NoReturn
 
 from absl import app, flags
 
-from ldamp_tf.errors import InputError, RecoveryError
+from ldamp_tf.errors import InputError, InputNote, RecoveryError
+from ldamp_tf.startup import import_tensorflow
 
 INTERRUPTED = 130
 
@@ -19,6 +20,9 @@ def run(
 ) -> NoReturn:
     """Parses the flags that `define_flags` declares, then calls `main` with the other arguments."""
     define_flags()
+    warnings.simplefilter("ignore")
+    warnings.simplefilter("default", InputNote)
+    warnings.formatwarning = lambda message, *_, **__: f"note: {message}\n"
     try:
         app.run(main, flags_parser=lambda argv: _parse(argv, usage or ""))
     except (InputError, RecoveryError, OSError) as error:
@@ -48,18 +52,23 @@ def _describe(flag: flags.Flag) -> str:
     return flags.text_wrap(f"--{flag.name}: {flag.help}{default}", 100, " " * 6, "  ")
 
 
-def start_tensorflow() -> None:
-    """Imports TensorFlow without its banners. Call it once the cheap checks have passed."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # C++ writes the banners straight to the descriptor, before any log level applies.
-    stderr = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 2)
-            import tensorflow as tf
+def need(*names: str) -> None:
+    for name in names:
+        if flags.FLAGS[name].value is None:
+            raise InputError(f"--{name} is missing (see --help)")
 
-            tf.config.list_physical_devices()
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
-    tf.get_logger().setLevel("ERROR")
+
+def only_argument(arguments: list[str], what: str) -> str:
+    if len(arguments) != 1:
+        raise InputError(f"expected one {what}, found {len(arguments)} (see --help)")
+    return arguments[0]
+
+
+def no_arguments(arguments: list[str]) -> None:
+    if arguments:
+        raise InputError(f"unexpected argument {arguments[0]!r}; write flags as --name=value")
+
+
+def start_tensorflow() -> None:
+    """Call it once the cheap checks have passed: it takes seconds."""
+    import_tensorflow().get_logger().setLevel("ERROR")

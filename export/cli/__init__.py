@@ -1,0 +1,1 @@
+"""The binaries. They parse flags, and import TensorFlow only once those are sound."""

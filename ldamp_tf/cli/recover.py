@@ -1,0 +1,141 @@
+"""Recovers an image from a measurement file, or from plain arrays, and judges the result.
+
+Examples:
+  ldamp-recover m.npz --output=x.png
+  ldamp-recover y.npy --matrix=A.mat --shape=64x48 --order=F --output=x.npy
+  ldamp-recover y.npy --matrix=phi.mat --block=33 --shape=256x256 --output=x.png
+  ldamp-recover kspace.npy --mask=mask.mat --centered --output=x.png
+"""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from absl import flags
+
+from ldamp_tf import command, shared_flags
+from ldamp_tf.errors import InputError, RecoveryError, note
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ldamp_tf.operators import Operator
+    from ldamp_tf.trust import Report
+
+FLAGS = flags.FLAGS
+
+
+def define_flags() -> None:
+    flags.DEFINE_string("output", None, ".png, .jpg or .bmp; .npy or .tif keep unclipped floats.")
+    flags.DEFINE_string("reference", None, "The true image, to print PSNR and SSIM against.")
+    flags.DEFINE_string("uncertainty", None, "Writes each pixel's standard deviation here.")
+    flags.DEFINE_string("save_measurements", None, "Packs the arrays into this .npz file.")
+    flags.DEFINE_float("noise_sigma", None, "The noise in one measurement. Default: estimated.", 0)
+    flags.DEFINE_float("white", None, "The value that a picture shows as white.", 1e-30)
+    flags.DEFINE_bool("strict", False, "Fails, and writes nothing, if the verdict is doubtful.")
+    shared_flags.define_method()
+    shared_flags.define_model()
+    shared_flags.define_instrument()
+
+
+def main(arguments: list[str]) -> None:
+    from ldamp_tf.files import measurements, pictures, results
+
+    path = command.only_argument(arguments, "file of measurements")
+    _check_outputs(path)
+    reference = pictures.read_picture(FLAGS.reference) if FLAGS.reference else None
+    interpret = _read(path)
+
+    command.start_tensorflow()
+    from ldamp_tf.trust import examine
+
+    y, operator = interpret()
+    if FLAGS.output:
+        for output in filter(None, [FLAGS.output, FLAGS.uncertainty]):
+            if y.size > operator.samples:
+                results.check_holds_stack(output, len(y))
+        if reference is not None and operator.image_shape[2] < 3:
+            reference = pictures.to_grey(reference)
+        if reference is not None and reference.shape[:2] != operator.image_shape[:2]:
+            raise InputError(
+                f"{FLAGS.reference} is {reference.shape[:2]}, but the image is {operator.image_shape[:2]}"
+            )
+        settings = {name: FLAGS[name].value for name in ("noise_sigma", "precision")}
+        frames = y[0] if y.shape == (1, *operator.y_shape) else y
+        report = examine(
+            frames, operator, FLAGS.method, FLAGS.model, FLAGS.iterations, progress=True, **settings
+        )
+        _write(report, operator.image_shape[2] == 3)
+        _print(report, reference)
+    if FLAGS.save_measurements:
+        measurements.save_measurements(FLAGS.save_measurements, y, operator)
+
+
+def _check_outputs(path: str) -> None:
+    from ldamp_tf.files import arrays, atomic, results
+
+    if not FLAGS.save_measurements:
+        command.need("output")
+    suffixes = {
+        "output": results.SUFFIXES,
+        "uncertainty": results.SUFFIXES,
+        "save_measurements": [".npz"],
+    }
+    outputs = {name: FLAGS[name].value for name in suffixes if FLAGS[name].value}
+    for name, output in outputs.items():
+        atomic.check_writable(output, suffixes[name])
+    inputs = filter(None, [path, FLAGS.reference, *shared_flags.instrument_files()])
+    atomic.check_distinct([*outputs.values()], [arrays.split_name(spec)[0] for spec in inputs])
+
+
+def _read(path: str) -> Callable[[], tuple["np.ndarray", "Operator"]]:
+    """Reads the files now, and returns the rest of the work, which needs TensorFlow."""
+    from ldamp_tf.files import measurements
+    from ldamp_tf.instruments import Instrument
+
+    instrument = shared_flags.instrument()
+    if measurements.is_measurement_file(path):
+        if instrument:
+            raise InputError(f"{path} holds its own operator; drop the instrument's flags")
+        return functools.partial(measurements.interpret, measurements.read_fields(path), path)
+    instrument = (instrument or Instrument()).loaded()
+    return functools.partial(instrument.build, instrument.read(path))
+
+
+def _write(report: "Report", colour: bool) -> None:
+    from ldamp_tf.files import results
+
+    if FLAGS.strict and (doubts := [v.doubt for v in report.verdicts if v.doubt]):
+        raise RecoveryError(f"the result is doubtful: {doubts[0]}")
+    if FLAGS.uncertainty:
+        if report.uncertainty is None:
+            raise InputError(f"--method={FLAGS.method} gives no --uncertainty; use auto")
+        results.write_image(
+            FLAGS.uncertainty, report.uncertainty, report.uncertainty.max() or 1, colour
+        )
+    white = FLAGS.white or results.white_level(report.image)
+    if not FLAGS.white and white != 1 and FLAGS.output.lower().endswith(results.EIGHT_BIT_SUFFIXES):
+        note(f"{FLAGS.output} shows {white:.5g} as white; see --white")
+    results.write_image(FLAGS.output, report.image, white, colour)
+
+
+def _print(report: "Report", reference: "np.ndarray | None") -> None:
+    from ldamp_tf import scores
+
+    is_stack = len(report.verdicts) > 1
+    for index, verdict in enumerate(report.verdicts):
+        name = f"{FLAGS.output}, frame {index}" if is_stack else FLAGS.output
+        if reference is not None:
+            psnr, ssim = scores.against(
+                report.image[index] if is_stack else report.image, reference
+            )
+            print(f"{name}: PSNR {psnr:.2f} dB, SSIM {ssim:.4f}")
+        print(f"{name}: {verdict}")
+
+
+def run() -> None:
+    command.run(__doc__, define_flags, main)
+
+
+if __name__ == "__main__":
+    run()

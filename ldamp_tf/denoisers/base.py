@@ -1,0 +1,53 @@
+"""What every denoiser is."""
+
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+Tensor = Any  # A tensor of whichever back end Keras runs on.
+
+
+class Posterior(NamedTuple):
+    """An estimate, and its expected squared error in each pixel."""
+
+    image: Tensor
+    variance: Tensor
+
+
+class Denoiser(keras.Model):
+    """(noisy [B,H,W,C], σ [B]) → the estimate, for any H, W and C. White is 1.
+
+    σ may also be a smooth map [B,H,W,1].
+    A subclass makes its weights in `__init__` and implements `denoise` for one channel.
+    """
+
+    predicts_variance = False
+    is_scale_free = False  # Whether D(c r, c σ) = c D(r, σ).
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.built = True
+
+    def call(self, noisy: Tensor, sigma: Tensor, training: bool = False) -> Tensor:
+        return self.posterior(noisy, sigma, training).image
+
+    def posterior(self, noisy: Tensor, sigma: Tensor, training: bool = False) -> Posterior:
+        """The estimate, with a variance if the denoiser predicts one and otherwise None."""
+        channels = noisy.shape[-1]
+        if len(ops.shape(sigma)) < 4:
+            sigma = ops.reshape(sigma, [-1, 1, 1, 1]) * ops.ones_like(noisy[:, :1, :1, :1])
+        if channels == 1:
+            return self.denoise(noisy, sigma, training)
+        planes = ops.concatenate(ops.split(noisy, channels, axis=-1))
+        result = self.denoise(planes, ops.tile(sigma, [channels, 1, 1, 1]), training)
+        return Posterior(
+            *(
+                part if part is None else ops.concatenate(ops.split(part, channels), axis=-1)
+                for part in result
+            )
+        )
+
+    def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
+        """Denoises [B,H,W,1], given σ as [B,1,1,1] or [B,H,W,1]."""
+        raise NotImplementedError

@@ -1,0 +1,117 @@
+"""The default denoiser: a light U-Net that also predicts its own error."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor
+from ldamp_tf.denoisers.conv import Conv
+
+BANDS = 11
+
+
+class Residual(keras.layers.Layer):
+    def __init__(self, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.expand = Conv(width, width, gain=math.sqrt(2))
+        self.project = Conv(width, width, gain=0.2)
+        self.built = True
+
+    def call(self, features: Tensor) -> Tensor:
+        return self.project(ops.relu(self.expand(features))) + features
+
+
+@keras.saving.register_keras_serializable("ldamp_tf")
+class UNet(Denoiser):
+    """D(r, σ) = r + σ f(bands(r) / σ), with the variance σ² exp g(bands(r) / σ).
+
+    The network sees only local differences in units of σ, so D(c r + b, c σ) = c D(r, σ) + b
+    holds exactly and the image's units never matter. It starts at half resolution, and each
+    further entry of `widths` halves that again. `blocks` counts residual blocks on each side.
+    """
+
+    predicts_variance = True
+    is_scale_free = True
+
+    def __init__(
+        self,
+        widths: Sequence[int] = (48, 96, 128),
+        blocks: Sequence[int] = (1, 1, 2),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.widths, self.blocks = tuple(widths), tuple(blocks)
+        levels = list(zip(widths, blocks, strict=True))
+        pairs = list(itertools.pairwise(widths))
+        self.first = Conv(BANDS, widths[0], name="first")
+        self.encoders = [[Residual(width) for _ in range(count)] for width, count in levels]
+        self.downs = [Conv(fine, coarse, size=2, stride=2) for fine, coarse in pairs]
+        self.ups = [Conv(coarse, 4 * fine, size=1, gain=0.5) for fine, coarse in pairs]
+        self.decoders = [[Residual(width) for _ in range(count)] for width, count in levels[:-1]]
+        self.last = Conv(widths[0], 8, gain=0.05, name="last")
+
+    def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
+        _, height, width, _ = ops.shape(noisy)
+        multiple = 2 ** len(self.widths)
+        is_map = sigma.shape[1:3] != (1, 1)
+        unit = _pad(sigma, multiple)[:, ::2, ::2] if is_map else sigma
+        features = self.first(_bands(_pad(noisy, multiple), unit))
+        output = ops.cast(self.last(self._level(0, features)), noisy.dtype)
+        change, log_variance = (
+            ops.depth_to_space(part, 2)[:, :height, :width] for part in ops.split(output, 2, -1)
+        )
+        # The clip keeps an untrained head from overflowing.
+        variance = ops.square(sigma) * ops.exp(ops.minimum(log_variance - 1, 3))
+        return Posterior(noisy + sigma * change, variance)
+
+    def _level(self, level: int, features: Tensor) -> Tensor:
+        for block in self.encoders[level]:
+            features = block(features)
+        if level == len(self.downs):
+            return features
+        coarse = self._level(level + 1, self.downs[level](features))
+        features = features + ops.depth_to_space(self.ups[level](coarse), 2)
+        for block in self.decoders[level]:
+            features = block(features)
+        return features
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "widths": list(self.widths), "blocks": list(self.blocks)}
+
+
+def _pad(image: Tensor, multiple: int) -> Tensor:
+    """Mirrors the image at its far edges, however small it is, up to a multiple of `multiple`."""
+    for axis in (1, 2):
+        size = ops.shape(image)[axis]
+        if not isinstance(size, int) or size % multiple:
+            position = ops.mod(ops.arange(size + -size % multiple, dtype="int32"), 2 * size)
+            image = ops.take(image, ops.minimum(position, 2 * size - 1 - position), axis)
+    return image
+
+
+def _bands(image: Tensor, unit: Tensor) -> Tensor:
+    """Splits the image by frequency, in float32, so that bfloat16 later loses no fine detail."""
+    pixels = ops.space_to_depth(image, 2)
+    means = ops.mean(pixels, axis=-1, keepdims=True)
+    cells = ops.average_pool(means, 8, 8, "same", "channels_last")
+    regions = ops.average_pool(cells, 4, 4, "same", "channels_last")
+    blurred, smooth = (
+        ops.image.resize(part, ops.shape(means)[1:3], data_format="channels_last")
+        for part in (cells, regions)
+    )
+    fine, middle, coarse = (
+        (upper - lower) / unit
+        for upper, lower in itertools.pairwise([pixels, means, blurred, smooth])
+    )
+    return ops.concatenate(
+        [fine / 2, _squash(fine), middle / 4, _squash(middle), _squash(coarse)], axis=-1
+    )
+
+
+def _squash(band: Tensor) -> Tensor:
+    """Leaves what is near the noise level alone, and caps what stands far above it."""
+    return band * ops.rsqrt(1 + ops.mean(ops.square(band), axis=-1, keepdims=True) / 4)

@@ -1,0 +1,107 @@
+"""Measurement files: an .npz that holds y and the operator's arrays, and never a seed."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ldamp_tf.errors import InputError, check_format
+from ldamp_tf.files import arrays
+from ldamp_tf.files.atomic import PathLike, replacing
+
+if TYPE_CHECKING:
+    from ldamp_tf.operators import Operator
+
+FORMAT = 1
+NEEDED = {
+    "matrix": ("matrix",),
+    "cdp": ("phases", "samples"),
+    "fourier": ("mask",),
+    "multicoil": ("mask", "maps"),
+    "block": ("matrix",),
+    "hadamard": ("patterns",),
+}
+OPTIONAL = ("real", "positions", "permutation")
+
+
+def load_measurements(path: PathLike) -> tuple[np.ndarray, "Operator"]:
+    """y as it is stored, and its operator."""
+    return interpret(read_fields(path), path)
+
+
+def save_measurements(path: PathLike, y: np.ndarray, operator: "Operator") -> None:
+    from ldamp_tf.operators import Colour
+    from ldamp_tf.operators.measured import as_rows
+
+    as_rows(y, operator)
+    grey = operator.grey if isinstance(operator, Colour) else operator
+    shape = operator.image_shape if operator.image_shape[2] > 2 else operator.image_shape[:2]
+    fields: dict[str, Any] = {"format": FORMAT, "operator": grey.kind, "shape": shape, "y": y}
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, **fields, **grey.stored_arrays())
+
+
+def is_measurement_file(spec: PathLike) -> bool:
+    path, name = arrays.split_name(spec)
+    if name is not None or path.suffix.lower() != ".npz":
+        return False
+    with arrays.open_arrays(path) as entries:
+        return "operator" in entries or "format" in entries
+
+
+def read_fields(path: PathLike) -> dict[str, np.ndarray]:
+    """Reads and checks all that needs no TensorFlow, so that most mistakes show at once."""
+    with arrays.open_arrays(Path(path)) as entries:
+
+        def field(name: str) -> np.ndarray:
+            if name not in entries:
+                raise InputError(f"{path} has no array {name!r}, which a measurement file needs")
+            array = arrays.load(entries[name], f"{path}:{name}")
+            arrays.check_finite(array, f"{path}:{name}")
+            return array
+
+        check_format(path, field("format").item(), FORMAT)
+        kind = field("operator").astype(str)
+        if kind.item() not in NEEDED:
+            raise InputError(f"{path} has operator {kind}; expected one of {', '.join(NEEDED)}")
+        names = ["shape", "y", *NEEDED[kind.item()], *(entries.keys() & OPTIONAL)]
+        return {"operator": kind, **{name: field(name) for name in names}}
+
+
+def interpret(fields: dict[str, np.ndarray], path: PathLike) -> tuple[np.ndarray, "Operator"]:
+    from ldamp_tf.operators.measured import as_rows
+
+    try:
+        operator = _operator(fields)
+        as_rows(fields["y"], operator)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return fields["y"], operator
+
+
+def _operator(fields: dict[str, np.ndarray]) -> "Operator":
+    from ldamp_tf import operators
+    from ldamp_tf.operators import checks
+
+    shape = checks.image_shape(checks.indices(fields["shape"], "shape", 2**31 - 1).numpy(), (2, 3))
+    plane, channels = shape[:2], (*shape, 1)[2]
+    if channels not in (1, 3):
+        raise InputError(f"shape is {shape}; an image has one channel or three")
+    operator: Operator
+    match fields["operator"].item():
+        case "matrix":
+            mixes_channels = channels == 3 and fields["matrix"].shape[1:] == (np.prod(shape),)
+            operator = operators.Matrix(fields["matrix"], shape if mixes_channels else plane)
+        case "cdp":
+            operator = operators.CodedDiffraction(fields["phases"], fields["samples"])
+        case "fourier":
+            operator = operators.Fourier(fields["mask"], bool(np.all(fields.get("real", False))))
+        case "multicoil":
+            operator = operators.MultiCoil(fields["mask"], fields["maps"])
+        case "block":
+            operator = operators.Blocks(fields["matrix"], plane, fields.get("positions"))
+        case _:
+            operator = operators.Hadamard(fields["patterns"], plane, fields.get("permutation"))
+    if operator.image_shape[:2] != plane:
+        raise InputError(f"shape is {plane}, but the operator's is {operator.image_shape[:2]}")
+    return operators.Colour(operator) if channels > operator.image_shape[2] else operator

@@ -1,0 +1,42 @@
+"""Writing recovered images."""
+
+import numpy as np
+import tifffile
+from PIL import Image
+
+from ldamp_tf.errors import InputError
+from ldamp_tf.files.atomic import PathLike, replacing
+from ldamp_tf.files.pictures import TIFF_SUFFIXES
+
+EIGHT_BIT_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+STACK_SUFFIXES = (".npy", *TIFF_SUFFIXES)
+SUFFIXES = (*EIGHT_BIT_SUFFIXES, *STACK_SUFFIXES)
+USUAL_WHITES = (1.0, 255.0, 65535.0)
+
+
+def white_level(image: np.ndarray) -> float:
+    """1, 255 or 65535 if the image fills a fair part of that range; else its own highlights."""
+    top = float(np.percentile(np.abs(image), 99.9))
+    return next((white for white in USUAL_WHITES if 0.15 < top / white < 1.25), top or 1.0)
+
+
+def visible(image: np.ndarray) -> np.ndarray:
+    return np.abs(image) if np.iscomplexobj(image) else image
+
+
+def check_holds_stack(path: PathLike, frames: int) -> None:
+    if not str(path).lower().endswith(STACK_SUFFIXES):
+        raise InputError(f"{path} cannot hold {frames} frames; write .npy or .tif")
+
+
+def write_image(path: PathLike, image: np.ndarray, white: float, colour: bool) -> None:
+    """.npy and .tif keep the floats as they are. The others clip to [0, white], in eight bits."""
+    with replacing(path) as scratch:
+        if scratch.suffix.lower() == ".npy":
+            with scratch.open("wb") as file:
+                np.save(file, image)
+        elif scratch.suffix.lower() in TIFF_SUFFIXES:
+            tifffile.imwrite(scratch, visible(image), photometric="rgb" if colour else "minisblack")
+        else:
+            levels = np.clip(visible(image) / white, 0, 1) * 255
+            Image.fromarray(levels.round().astype(np.uint8)).save(scratch, quality=95)

@@ -1,0 +1,83 @@
+"""Signs in the data that the image's shape or its pixel order was given wrongly."""
+
+import math
+
+import numpy as np
+
+from ldamp_tf.iterations.base import flat_fit
+from ldamp_tf.operators import Blocks, Matrix, Operator
+
+MOST_ASPECT = 6
+MOST_SEAM = 2.2
+
+
+def doubt(operator: Operator, y: np.ndarray, image: np.ndarray) -> str | None:
+    """What looks wrong, and the flag to try. y is one real row [1, equations]."""
+    if isinstance(operator, Blocks):
+        return _seams(operator, image[..., 0])
+    if isinstance(operator, Matrix) and operator.image_shape[2] == 1:
+        return _row_length(operator, y)
+    return None
+
+
+def _row_length(operator: Matrix, y: np.ndarray) -> str | None:
+    """A flattened picture resembles itself one row later, even in a noisy back-projection."""
+    height, width, _ = operator.image_shape
+    y = y / (np.abs(y).max() or 1)
+    residual = y - operator.measure(flat_fit(y, operator))
+    if "basis" in operator.arrays:
+        ridge = np.float32([[1e-4 * float(operator.energy) / operator.equations]])
+        pixels = operator.least_squares(residual, ridge).numpy().ravel()
+    else:
+        pixels = operator.back_project(residual).numpy().ravel()
+    size = len(pixels)
+    likeness = np.fft.irfft(np.abs(np.fft.rfft(pixels.astype(float) - pixels.mean())) ** 2, size)
+    likeness /= likeness[0] or 1
+
+    def peak(lag: int) -> float:
+        sides = likeness.take([lag - lag // 4 - 1, lag + lag // 4 + 1], mode="wrap")
+        return likeness[lag % size] - sides.mean()
+
+    lengths = [
+        k
+        for k in range(4, size // 3)
+        if size % k == 0 and 1 / MOST_ASPECT <= k * k / size <= MOST_ASPECT
+    ]
+    best = max(lengths, key=lambda lag: likeness[lag], default=width)
+    chance = 1 / math.sqrt(size)
+    if likeness[best] < likeness[width % size] + 2 * chance or peak(best) < max(
+        4 * chance, 2 * peak(width)
+    ):
+        return None
+    other_order = "the other --order (F is MATLAB's), or " if best == height else ""
+    return f"the data repeat every {best} pixels, not {width}; try {other_order}--shape={size // best}x{best}"
+
+
+def _seams(operator: Blocks, image: np.ndarray) -> str | None:
+    """Blocks that are transposed or out of place do not meet their neighbours."""
+    side = operator.side
+    rows, columns = (size // side for size in image.shape)
+    measured = np.isin(np.arange(math.prod(operator.grid)), operator.arrays["slots"])
+    measured = measured.reshape(operator.grid)[:rows, :columns]
+    tiles = image[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
+    if side < 8:
+        return None
+    as_given, transposed = (_seam_ratio(t, measured) for t in (tiles, tiles.swapaxes(2, 3)))
+    if transposed < 0.8 * as_given:
+        return "the blocks meet better when transposed; try the other --order (F is MATLAB's)"
+    if as_given > MOST_SEAM:
+        return "the blocks do not meet their neighbours; check --shape and the blocks' order"
+    return None
+
+
+def _seam_ratio(tiles: np.ndarray, measured: np.ndarray) -> float:
+    """The step across blocks' edges over that between as distant lines inside, in the worse axis."""
+    ratios = []
+    for grid, present in ((tiles, measured), (tiles.transpose(1, 0, 3, 2), measured.T)):
+        pairs = present[1:] & present[:-1]
+        if pairs.sum() >= 4:
+            # A little way in from the edge, since the denoiser smooths a seam over.
+            across = np.abs(grid[1:, :, 1] - grid[:-1, :, -2])[pairs].mean()
+            inside = np.abs(grid[:, :, 4:-1] - grid[:, :, 1:-4])[present].mean()
+            ratios.append(across / (inside + 1e-4 * np.abs(tiles).mean() + 1e-30))
+    return max(ratios, default=0.0)

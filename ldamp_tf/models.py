@@ -1,0 +1,59 @@
+"""Loading what `--model` names."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from ldamp_tf.denoisers import Denoiser
+from ldamp_tf.denoisers.matconvnet import read_bank
+from ldamp_tf.errors import InputError, reading
+from ldamp_tf.files.atomic import PathLike
+from ldamp_tf.network import Network
+
+SHIPPED = Path(__file__).parent / "weights" / "default.keras"
+
+Model = Denoiser | Network
+ModelLike = Model | PathLike | None
+
+
+def load_model(source: PathLike | None = None) -> Model:
+    """A `.keras` file from `ldamp-train`, a folder of MatConvNet files, or the shipped denoiser."""
+    path = SHIPPED if source is None else Path(source)
+    if path.is_dir() and not (path / "model.keras").exists():
+        return read_bank(path)
+    model = read_keras(path)
+    if not isinstance(model, Model):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, not an image model of ldamp-train"
+        )
+    return model
+
+
+def read_keras(path: PathLike) -> keras.Model:
+    """Loads a file, or a work folder's model, made only of registered classes; it runs no code."""
+    path = Path(path) / "model.keras" if Path(path).is_dir() else Path(path)
+    with reading(path, "Keras model"):
+        with zipfile.ZipFile(path) as archive:
+            json.loads(archive.read("config.json"), object_hook=lambda c: _vetted(c, path))
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
+
+
+def copy_model(model: keras.Layer) -> keras.Layer:
+    twin = type(model).from_config(model.get_config())
+    twin.set_weights(model.get_weights())
+    return twin
+
+
+def _vetted(config: dict[str, Any], path: Path) -> dict[str, Any]:
+    # Even in safe mode, Keras imports the modules that a file names.
+    is_keras = str(config.get("module")).split(".")[0] == "keras"
+    is_known = keras.saving.get_registered_object(config.get("registered_name") or "")
+    if "module" in config and not (is_keras or is_known):
+        raise InputError(
+            f"{path} needs the class {config.get('class_name')}, which is unknown here; "
+            "it is another kind of model, or from a newer ldamp-tf"
+        )
+    return config

@@ -1,0 +1,136 @@
+"""Masked Fourier measurements, from one coil or several."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ldamp_tf.operators import checks, pairs, sampling
+from ldamp_tf.operators.base import Operator, shape_of
+from ldamp_tf.operators.spectra import Spectrum
+
+CENTRE = 0.04  # Frequencies this low carry the picture's outline, and are never withheld.
+
+
+class _KSpace(Operator):
+    """Samples of fft2(·, norm="ortho"), the zero frequency in the corner."""
+
+    def _sample(self, planes: tf.Tensor) -> tf.Tensor:
+        spectra = tf.reshape(tf.signal.fft2d(planes), [-1, self._plane_size])
+        samples = pairs.to_pairs(sampling.pick(spectra, self.arrays["samples"]))
+        return tf.reshape(samples, [-1, self.equations]) * tf.math.rsqrt(self._area)
+
+    def _spread(self, y: tf.Tensor) -> tf.Tensor:
+        """Zero-filled spectra [B·coils,H,W], scaled for `ifft2d`."""
+        values = pairs.to_complex(tf.reshape(y * tf.sqrt(self._area), [-1, 2 * self.y_shape[-1]]))
+        spectra = sampling.place(values, self.arrays["samples"], self._plane_size)
+        return tf.reshape(spectra, [-1, *self.image_shape[:2]])
+
+    @property
+    def _plane_size(self) -> int | tf.Tensor:
+        return self.image_shape[0] * self.image_shape[1]
+
+    @property
+    def _area(self) -> tf.Tensor:
+        return tf.cast(self._plane_size, tf.float32)
+
+    @property
+    def mask(self) -> tf.Tensor:
+        ones = tf.ones([1, self.y_shape[-1]])
+        flat = sampling.place(ones, self.arrays["samples"], self._plane_size)
+        return tf.reshape(flat, self.image_shape[:2])
+
+    def withholdable(self) -> tf.Tensor:
+        # A sample goes with its conjugate twin and with the other coils', or they give it away.
+        draws = tf.random.stateless_uniform(self.image_shape[:2], (0, 0))
+        outer = radii(self.image_shape[:2]) > CENTRE
+        draws = tf.where(outer, (draws + mirrored(draws)) % 1, 1)
+        own = tf.repeat(sampling.pick(draws[None], self.arrays["samples"])[0], 2)
+        return tf.tile(own, [self.samples // self.y_shape[-1]])
+
+
+class Fourier(_KSpace):
+    """y = fft2(x, norm="ortho")[mask], for a complex image x or, if `real`, a real one."""
+
+    kind = "fourier"
+
+    def __init__(self, mask: Any, real: bool = False) -> None:
+        shape, samples = _sampled(mask)
+        arrays = {"samples": samples}
+        super().__init__([*shape, 1 if real else 2], shape_of(samples), arrays, is_complex=True)
+
+    def measure(self, images: tf.Tensor) -> tf.Tensor:
+        return self._sample(pairs.join(images))
+
+    def back_project(self, y: tf.Tensor) -> tf.Tensor:
+        return pairs.split(tf.signal.ifft2d(self._spread(y)), self.image_shape[2])
+
+    def _factor(self) -> dict[str, tf.Tensor]:
+        # AᵀA is diagonal in frequency. For a real image, a sample also tells half of its twin.
+        real = self.image_shape[2] == 1
+        response = (self.mask + mirrored(self.mask)) / 2 if real else self.mask
+        half, whole = (
+            tf.reduce_sum(tf.cast(response == level, tf.float32)) * self.image_shape[2]
+            for level in (0.5, 1)
+        )
+        null = tf.cast(self.equations, tf.float32) - half - whole
+        spectrum = Spectrum(tf.constant([0, 0.5, 1]), tf.stack([null, half, whole]))
+        return {"response": response, **spectrum._asdict()}
+
+    def least_squares(self, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
+        gains = tf.math.reciprocal_no_nan(self.factored.arrays["response"] + ridge[..., None])
+        planes = tf.signal.ifft2d(self._spread(y) * tf.complex(gains, 0.0))
+        return pairs.split(planes, self.image_shape[2])
+
+    def stored_arrays(self) -> dict[str, np.ndarray]:
+        return {"mask": self.mask.numpy() > 0, "real": np.array(self.image_shape[2] == 1)}
+
+
+class MultiCoil(_KSpace):
+    """y[c] = fft2(maps[c] * x, norm="ortho")[mask], for a complex image x."""
+
+    kind = "multicoil"
+    most_solver_steps = 6
+
+    def __init__(self, mask: Any, maps: Any) -> None:
+        shape, samples = _sampled(mask)
+        maps = checks.numbers(maps, "maps", [3], tf.complex64)
+        coils, *map_shape = shape_of(maps)
+        checks.require(
+            tf.reduce_all(tf.equal(map_shape, shape)),
+            "maps are {} in size, but mask is {}; they must agree",
+            tf.stack(map_shape),
+            tf.stack(shape),
+        )
+        arrays = {"samples": samples, "maps": maps}
+        super().__init__([*shape, 2], [coils, *shape_of(samples)], arrays, is_complex=True)
+
+    def measure(self, images: tf.Tensor) -> tf.Tensor:
+        return self._sample(self.arrays["maps"] * pairs.join(images)[:, None])
+
+    def back_project(self, y: tf.Tensor) -> tf.Tensor:
+        maps = self.arrays["maps"]
+        planes = tf.reshape(tf.signal.ifft2d(self._spread(y)), [-1, *shape_of(maps)])
+        return pairs.split(tf.reduce_sum(tf.math.conj(maps) * planes, axis=1), 2)
+
+    def stored_arrays(self) -> dict[str, np.ndarray]:
+        return {"mask": self.mask.numpy() > 0, "maps": self.arrays["maps"].numpy()}
+
+
+def mirrored(spectrum: tf.Tensor) -> tf.Tensor:
+    """The value at frequency −k in the place of that at k."""
+    return tf.roll(tf.reverse(spectrum, [-2, -1]), [1, 1], [-2, -1])
+
+
+def radii(shape: Sequence[int]) -> np.ndarray:
+    """Each frequency's distance from zero, in cycles per pixel."""
+    rows, columns = map(np.fft.fftfreq, shape)
+    return np.hypot(rows[:, None], columns).astype(np.float32)
+
+
+def _sampled(mask: Any) -> tuple[tuple[Any, ...], tf.Tensor]:
+    mask = tf.abs(checks.numbers(mask, "mask", [2])) > 0
+    checks.require(tf.reduce_any(mask), "mask is all zeros; it must mark the sampled frequencies")
+    samples = tf.cast(tf.where(tf.reshape(mask, [-1]))[:, 0], tf.int32)
+    return checks.image_shape(shape_of(mask)), samples

@@ -1,0 +1,98 @@
+"""A single-pixel camera that shows Hadamard patterns, by the fast transform."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ldamp_tf.operators import checks, sampling
+from ldamp_tf.operators.base import Operator, Size, shape_of
+
+RADIX = 32
+SYLVESTER = (-1.0) ** np.bitwise_count(np.arange(RADIX)[:, None] & np.arange(RADIX))
+
+
+class Hadamard(Operator):
+    """y = scipy.linalg.hadamard(N)[patterns] @ x.ravel(), with entries ±1.
+
+    Sides that are no power of two are first padded with zeros to the next. `permutation`, if
+    given, scrambles the pixels: column j of the matrix then meets pixel `permutation[j]`.
+    """
+
+    kind = "hadamard"
+    most_solver_steps = 8
+
+    def __init__(self, patterns: Any, shape: Sequence[Size], permutation: Any = None) -> None:
+        shape = checks.image_shape(shape)
+        size = next_power(shape[0]) * next_power(shape[1])
+        arrays = {"patterns": checks.indices(patterns, "patterns", size)}
+        if permutation is not None:
+            arrays["permutation"] = checks.indices(permutation, "permutation", size)
+            distinct = tf.size(tf.unique(arrays["permutation"]).y)
+            complete = (distinct == size) & (tf.size(arrays["permutation"]) == size)
+            checks.require(complete, "permutation must name each of {} pixels once", size)
+        super().__init__(shape, shape_of(arrays["patterns"]), arrays)
+
+    def measure(self, images: tf.Tensor) -> tf.Tensor:
+        padding = [[0, next_power(side) - side] for side in self.image_shape[:2]]
+        pixels = tf.reshape(tf.pad(images, [[0, 0], *padding, [0, 0]]), [-1, self._size])
+        if "permutation" in self.arrays:
+            pixels = sampling.pick(pixels, self.arrays["permutation"])
+        return sampling.pick(_transform(pixels, self._size), self.arrays["patterns"])
+
+    def back_project(self, y: tf.Tensor) -> tf.Tensor:
+        pixels = _transform(sampling.place(y, self.arrays["patterns"], self._size), self._size)
+        if "permutation" in self.arrays:
+            pixels = sampling.place(pixels, self.arrays["permutation"], self._size)
+        height, width, _ = self.image_shape
+        return tf.reshape(pixels, [-1, next_power(height), next_power(width), 1])[
+            :, :height, :width
+        ]
+
+    @property
+    def _size(self) -> Size:
+        return next_power(self.image_shape[0]) * next_power(self.image_shape[1])
+
+    def withholdable(self) -> tf.Tensor:
+        # The coarsest patterns carry the picture's outline.
+        ranks = np.argsort(coarse_to_fine(self.image_shape[:2]))[self.arrays["patterns"]]
+        return tf.where(ranks < 0.01 * self._size, 1.0, super().withholdable())
+
+    def stored_arrays(self) -> dict[str, np.ndarray]:
+        names = {"patterns", "permutation"} & self.arrays.keys()
+        return {name: self.arrays[name].numpy() for name in names}
+
+
+def next_power(size: Size) -> Size:
+    if isinstance(size, int):
+        return 1 << (size - 1).bit_length()
+    powers = 2 ** tf.range(31)
+    return tf.reduce_min(tf.where(powers >= size, powers, 2**30))
+
+
+def sequency_order(size: int) -> np.ndarray:
+    """The rows of the Hadamard matrix by their count of sign changes: Gray code, bits reversed."""
+    gray = np.arange(size) ^ (np.arange(size) >> 1)
+    bits = size.bit_length() - 1
+    return sum(((gray >> bit & 1) << (bits - 1 - bit) for bit in range(bits)), np.zeros_like(gray))
+
+
+def coarse_to_fine(shape: Sequence[int]) -> np.ndarray:
+    """The patterns by their spatial frequency in two dimensions."""
+    height, width = map(next_power, shape)
+    rows, columns = (np.argsort(sequency_order(side)) / side for side in (height, width))
+    return np.argsort(np.sqrt(rows[:, None]) + np.sqrt(columns), axis=None, kind="stable")
+
+
+def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:
+    """H_N is a Kronecker product of small H's: apply each to the last axis, then rotate the axes."""
+    batch, left = tf.shape(values)[0], size
+    for _ in range(6):  # 32⁶ exceeds the largest image.
+        if isinstance(left, int) and left == 1:
+            break
+        radix = min(left, RADIX) if isinstance(left, int) else tf.minimum(left, RADIX)
+        small = tf.constant(SYLVESTER, tf.float32)[:radix, :radix]
+        mixed = tf.reshape(tf.reshape(values, [-1, radix]) @ small, [batch, -1, radix])
+        values, left = tf.transpose(mixed, [0, 2, 1]), left // radix
+    return tf.reshape(values, [batch, size])

@@ -1,0 +1,33 @@
+"""From y as users hold it to the real rows that operators work on."""
+
+from typing import Any
+
+import numpy as np
+
+from ldamp_tf.errors import InputError
+from ldamp_tf.files.arrays import check_finite
+from ldamp_tf.operators.base import Operator
+
+
+def as_rows(y: Any, operator: Operator) -> tuple[np.ndarray, bool]:
+    """Checks y, and returns it as real rows [B, equations] and whether it was a batch."""
+    if not isinstance(operator, Operator):
+        raise InputError(
+            f"operator is a {type(operator).__name__}; wrap an array in "
+            "ldamp_tf.operators.Matrix, or a LinearOperator in ldamp_tf.operators.Custom"
+        )
+    y = np.asarray(y)
+    is_batch = y.shape[1:] == operator.y_shape
+    if not y.size or not (is_batch or y.shape == operator.y_shape):
+        raise InputError(
+            f"y has shape {y.shape}, but the operator gives {operator.y_shape}; "
+            "they must agree, after a leading axis of frames if there is one"
+        )
+    if y.dtype.kind not in "buifc" or (np.iscomplexobj(y) and not operator.is_complex):
+        raise InputError(f"y holds {y.dtype}, but the operator gives real numbers")
+    if operator.is_complex and not np.iscomplexobj(y):
+        raise InputError("y is real, but the operator gives complex numbers; keep their phase")
+    with np.errstate(over="ignore"):
+        rows = np.ascontiguousarray(y, np.complex64 if operator.is_complex else np.float32)
+    check_finite(rows, "y")
+    return rows.view(np.float32).reshape(-1, operator.equations), is_batch

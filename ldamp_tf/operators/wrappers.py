@@ -1,0 +1,101 @@
+"""Operators made from other operators: colour, and a user's own."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+
+from ldamp_tf import limits
+from ldamp_tf.errors import InputError
+from ldamp_tf.operators import checks, pairs
+from ldamp_tf.operators.base import Operator
+from ldamp_tf.probes import signs
+
+ADJOINT_TOLERANCE = 1e-3
+
+
+class Colour(Operator):
+    """A grey operator applied to red, green and blue in turn: y is [3, ...]."""
+
+    def __init__(self, grey: Operator) -> None:
+        if grey.image_shape[2] != 1:
+            raise InputError("colour needs an operator on real grey images")
+        self.grey = grey
+        super().__init__([*grey.image_shape[:2], 3], [3, *grey.y_shape], {}, grey.is_complex)
+
+    def measure(self, images: tf.Tensor) -> tf.Tensor:
+        planes = tf.reshape(tf.transpose(images, [0, 3, 1, 2]), [-1, *self.grey.image_shape])
+        return tf.reshape(self.grey.measure(planes), [-1, self.equations])
+
+    def back_project(self, y: tf.Tensor) -> tf.Tensor:
+        planes = self.grey.back_project(tf.reshape(y, [-1, self.grey.equations]))
+        return tf.transpose(tf.reshape(planes, [-1, 3, *self.image_shape[:2]]), [0, 2, 3, 1])
+
+    def with_arrays(self, arrays: Mapping[str, Any]) -> Self:
+        operator = super().with_arrays(arrays)
+        operator.grey = self.grey
+        return operator
+
+
+class Custom(Operator):
+    """Any `tf.linalg.LinearOperator`, real or complex, on real images flattened row by row."""
+
+    kind = "matrix"  # A file holds no code, so this is stored in its dense form.
+
+    def __init__(self, linear: tf.linalg.LinearOperator, shape: Sequence[int]) -> None:
+        self.linear = linear
+        rows, columns = linear.shape
+        super().__init__(checks.image_shape(shape, (2, 3)), [rows], {}, linear.dtype.is_complex)
+        if columns != self.pixels:
+            raise InputError(f"the operator takes {columns} pixels, but shape has {self.pixels}")
+        check_adjoint(self)
+
+    def measure(self, images: tf.Tensor) -> tf.Tensor:
+        y = self._apply(tf.reshape(images, [-1, self.pixels]), adjoint=False)
+        return tf.cast(pairs.to_pairs(y) if self.is_complex else y, tf.float32)
+
+    def back_project(self, y: tf.Tensor) -> tf.Tensor:
+        rows = self._apply(pairs.to_complex(y) if self.is_complex else y, adjoint=True)
+        return tf.reshape(tf.cast(tf.math.real(rows), tf.float32), [-1, *self.image_shape])
+
+    def _apply(self, rows: tf.Tensor, adjoint: bool) -> tf.Tensor:
+        columns = tf.cast(tf.transpose(rows), self.linear.dtype)
+        return tf.transpose(self.linear.matmul(columns, adjoint=adjoint))
+
+    def with_arrays(self, arrays: Mapping[str, Any]) -> Self:
+        operator = super().with_arrays(arrays)
+        operator.linear = self.linear
+        return operator
+
+    def stored_arrays(self) -> dict[str, np.ndarray]:
+        limits.check_array(self.linear.shape, self.linear.dtype.as_numpy_dtype, "its dense form")
+        identity = tf.eye(self.samples, dtype=self.linear.dtype)
+        return {"matrix": self.linear.matmul(identity, adjoint=True).numpy().conj().T}
+
+
+def check_adjoint(operator: tf.linalg.LinearOperator) -> float:
+    """Raises InputError unless ⟨Ax, y⟩ = ⟨x, Aᴴy⟩, and returns the relative gap."""
+    rows, columns = operator.shape
+    draw = functools.partial(_draw, dtype=operator.dtype)
+    x = draw([columns, 4], 1)
+    ax = operator.matmul(x)
+    # Mixing Ax into y makes the inner product large, so that a wrong scale shows too.
+    y = ax + draw([rows, 4], 3) * tf.cast(np.std(ax), operator.dtype)
+    left = np.sum(np.conj(ax) * np.asarray(y), axis=0)
+    right = np.sum(np.conj(x) * np.asarray(operator.matmul(y, adjoint=True)), axis=0)
+    gap = float(np.max(np.abs(left - right)) / np.max(np.abs(left)))
+    if not gap < ADJOINT_TOLERANCE:
+        raise InputError(
+            f"the operator's adjoint is wrong: ⟨Ax, y⟩ and ⟨x, Aᴴy⟩ differ by {gap:.1%}; "
+            "check the case adjoint=True"
+        )
+    return gap
+
+
+def _draw(shape: Sequence[int], seed: int, dtype: tf.DType) -> tf.Tensor:
+    values = signs(shape, seed)
+    return tf.cast(
+        tf.complex(values, signs(shape, seed + 1)) if dtype.is_complex else values, dtype
+    )

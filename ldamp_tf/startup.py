@@ -1,0 +1,32 @@
+"""Importing TensorFlow fast and quietly, and not at all before a binary needs it."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+BINARY = re.compile(
+    r"(ldamp|asista)-(measure|recover|evaluate|train|export|client|solve)|\w+\.cli\.\w+"
+)
+IN_BINARY = any(
+    BINARY.fullmatch(Path(word).name.removesuffix(".exe")) for word in sys.orig_argv[1:3]
+)
+
+
+def import_tensorflow() -> ModuleType:
+    if "tensorflow" in sys.modules:
+        return sys.modules["tensorflow"]
+    # TensorFlow leaves oneDNN off on some AMD processors, where convolutions then crawl.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # C++ writes its banners straight to the descriptor, before any log level applies.
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            import tensorflow
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    return tensorflow

@@ -1,0 +1,130 @@
+"""Whether to believe a result. With fewer measurements than pixels, garbage fits them too."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ldamp_tf import geometry
+from ldamp_tf.compiled import Compiled, compiled
+from ldamp_tf.files.results import white_level
+from ldamp_tf.iterations import ADMM, AMP, VAMP, BlockVAMP
+from ldamp_tf.iterations.base import energy, flat_fit
+from ldamp_tf.models import ModelLike
+from ldamp_tf.network import Network
+from ldamp_tf.operators import Operator
+from ldamp_tf.operators.measured import as_rows
+from ldamp_tf.recovery import as_images, restore_rows
+
+MOST_LEFT = 0.7
+MOST_MISSED = 0.95
+WITHHELD_SHARE = 0.06
+CHECK_LAYERS = 6
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    """`unexplained` is near 0 for a sound result, and near 1 or above for a blind guess."""
+
+    unexplained: float
+    estimated_psnr: float | None
+    doubt: str | None
+
+    def __str__(self) -> str:
+        if self.doubt:
+            return f"doubtful: {self.doubt}"
+        psnr = (
+            "" if self.estimated_psnr is None else f", estimated PSNR {self.estimated_psnr:.1f} dB"
+        )
+        return f"trustworthy ({self.unexplained:.0%} unexplained){psnr}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """The image, each pixel's standard deviation (None for the paper's methods), a verdict a frame."""
+
+    image: np.ndarray
+    uncertainty: np.ndarray | None
+    verdicts: list[Verdict]
+
+
+def examine(
+    y: Any,
+    operator: Operator,
+    method: str = "auto",
+    model: ModelLike = None,
+    iterations: int | None = None,
+    *,
+    noise_sigma: float | None = None,
+    precision: str = "auto",
+    progress: bool = False,
+) -> Report:
+    """Recovers as `recover` does, and judges the result."""
+    rows, is_batch = as_rows(y, operator)
+    run = compiled(operator, method, model, iterations, precision)
+    restored = restore_rows(run, rows, noise_sigma, progress)
+    verdicts = [
+        _judge(run, *frame) for frame in zip(rows, restored.image, restored.variance, strict=True)
+    ]
+    variance = restored.variance
+    spread = np.sqrt(
+        as_images(variance.sum(-1, keepdims=True) if variance.shape[-1] == 2 else variance)
+    )
+    frames = slice(None) if is_batch else 0
+    uncertainty = None if np.isnan(spread).any() else spread[frames]
+    return Report(as_images(restored.image)[frames], uncertainty, verdicts)
+
+
+def _judge(run: Compiled, row: np.ndarray, image: np.ndarray, variance: np.ndarray) -> Verdict:
+    operator, iteration = run.operator, run.network.iterations[0]
+    y = row.reshape(-1, operator.equations).mean(0, keepdims=True)  # Colour counts as its grey.
+    grey = image.mean(-1, keepdims=True) if run.colour else image
+    psnr = None
+    if isinstance(iteration, AMP | VAMP | BlockVAMP):
+        error = float(np.mean(variance, dtype=np.float64))
+        psnr = 20 * np.log10(white_level(image)) - 10 * np.log10(error + 1e-70)
+        # By the law of total variance, the scene's is the estimate's plus that of its error.
+        unmeasured = max(1 - operator.equations / operator.pixels, 0.25)
+        contrast = (
+            np.var(image, (0, 1), dtype=np.float64).mean()
+            + 1e-6 * np.mean(image, dtype=np.float64) ** 2
+        )
+        unexplained, most = error / (error + contrast + 1e-70) / unmeasured, MOST_LEFT
+        evidence = "the noise that is left is as strong as the picture"
+    else:
+        unexplained, most = _missed_share(run, y), MOST_MISSED
+        evidence = "it does not predict measurements that were withheld from it"
+    doubt = geometry.doubt(operator, y, grey)
+    if doubt is None and unexplained > most:
+        doubt = f"{evidence}; check that y and the operator belong together, or measure more"
+    return Verdict(float(unexplained), None if doubt else psnr, doubt)
+
+
+def _missed_share(run: Compiled, y: np.ndarray) -> float:
+    """The error on withheld measurements, relative to that of an even grey."""
+    operator = run.operator.factored
+    y = y / (np.abs(y).max() or 1) * np.sqrt(float(operator.energy) / operator.equations)
+    kept = tf.cast(operator.withholdable() > WITHHELD_SHARE, tf.float32)
+    network = Network([ADMM(run.network.iterations[-1].denoiser)], CHECK_LAYERS)
+    with run.own_precision():
+        image = network(kept * y, operator=_Partial(operator, kept))
+    missed, blind = (
+        float(energy((1 - kept) * (y - operator.measure(guess)))[0])
+        for guess in (image, flat_fit(y, operator))
+    )
+    return missed / (blind + 1e-8 * float(energy(y)[0]) + 1e-30)
+
+
+class _Partial(Operator):
+    """An operator that ignores some of its measurements."""
+
+    def __init__(self, whole: Operator, kept: tf.Tensor) -> None:
+        self.whole, self.kept = whole, kept
+        super().__init__(whole.image_shape, whole.y_shape, whole.arrays, whole.is_complex)
+
+    def measure(self, images: tf.Tensor) -> tf.Tensor:
+        return self.kept * self.whole.measure(images)
+
+    def least_squares(self, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
+        return self.whole.least_squares(self.kept * y, ridge)

@@ -1,0 +1,203 @@
+"""From a recipe to a trained image model."""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from skimage.restoration import estimate_sigma
+
+from ldamp_tf import methods, models
+from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, UNet, using_precision
+from ldamp_tf.denoisers.bank import PAPER_EDGES
+from ldamp_tf.denoisers.precision import fastest_precision
+from ldamp_tf.errors import InputError, note
+from ldamp_tf.files.atomic import PathLike
+from ldamp_tf.network import Network
+from ldamp_tf.operators import Colour, Operator, random_operator
+from trainers import denoiser_losses, loop, replicas, schedules, sources, stages
+from trainers.patches import SCALES, Patches
+from trainers.recipe import Recipe
+from trainers.simulation import Simulation
+from trainers.workdir import Workdir
+
+DEFAULT_MINUTES = 10.0
+PATCHES = {"gaussian": 48, "block": 66}
+DEFAULT_PATCH = 64
+VALIDATION_BATCHES = 4
+MUON_RATE = 3e-3
+ADAM_RATE = 1e-3
+FINE_TUNING = 0.2  # The share of those rates for weights that are good already.
+
+
+def train(
+    recipe: Recipe,
+    folder: PathLike,
+    operator: Operator | None = None,
+    precision: str = "auto",
+    download: bool = False,
+) -> Path:
+    """Trains or resumes, and returns the model's path. `operator` replaces the random ones."""
+    if recipe.minutes is None and recipe.steps is None:
+        recipe = dataclasses.replace(recipe, minutes=DEFAULT_MINUTES)
+    if operator is not None and recipe.scheme == "denoiser":
+        raise InputError("--scheme=denoiser uses no instrument; try --scheme=end_to_end")
+    budget = loop.Budget(recipe.minutes, recipe.steps)
+    strategy = replicas.choose_strategy()
+    if recipe.batch_size % strategy.num_replicas_in_sync:
+        raise InputError(
+            f"--batch_size must be a multiple of {strategy.num_replicas_in_sync} replicas"
+        )
+    operator = operator.grey if isinstance(operator, Colour) else operator
+    workdir = Workdir(folder, replicas.is_chief(strategy))
+    source = sources.open_source(recipe.data, download)
+
+    with workdir.claim(_settings(recipe, operator)):
+        patches, held_out = _data(recipe, source, operator, download)
+        example = None
+        if recipe.scheme != "denoiser":
+            example = operator or random_operator(recipe.operator, patches.shape, recipe.rate)
+        keras.utils.set_random_seed(recipe.seed)
+        initial = _initial_model(recipe, example)
+        if isinstance(initial, Network) and operator is not None:
+            operator = initial.prepare(operator)
+        with strategy.scope():
+            model = models.copy_model(initial)
+            if isinstance(model, Network):
+                plan = _unrolled_plan(
+                    recipe, model, _simulation(recipe, patches, operator), held_out
+                )
+            else:
+                plan = _denoiser_plan(recipe, model, patches, held_out)
+            schedule = schedules.plateau if recipe.preset == "paper" else schedules.decay
+            with using_precision(model, _precision(model, precision)):
+                loop.train(model, plan, patches.dataset, budget, workdir, schedule)
+    return workdir.model_path
+
+
+def _settings(recipe: Recipe, operator: Operator | None) -> dict[str, Any]:
+    """What a resumed run must repeat. Paths are absolute, and an instrument is its digest."""
+    settings = dataclasses.asdict(recipe)
+    for name in ("data", "validation", "init"):
+        if settings[name] and Path(settings[name]).exists():
+            settings[name] = Path(settings[name]).resolve()
+    if operator is not None:
+        digest = hashlib.sha256(str(operator.image_shape).encode())
+        for name, array in operator.arrays.items():
+            if name != "energy":  # A sum, whose rounding differs between machines.
+                digest.update(array.numpy().tobytes())
+        settings["operator"] = f"instrument {digest.hexdigest()[:12]}"
+    return settings
+
+
+def _data(
+    recipe: Recipe, source: sources.Source, operator: Operator | None, download: bool
+) -> tuple[Patches, list[loop.Batch]]:
+    if recipe.validation:
+        validation = sources.open_source(recipe.validation, download)
+    else:
+        source, validation = sources.hold_out(source)
+    side = (
+        DEFAULT_PATCH
+        if recipe.scheme == "denoiser"
+        else PATCHES.get(recipe.operator, DEFAULT_PATCH)
+    )
+    shape = operator.image_shape[:2] if operator else (recipe.patch or side,) * 2
+    scales = SCALES[:1] if recipe.loss == "sure" else SCALES  # Resizing would change the noise.
+    patches = Patches(source, shape, recipe.batch_size, recipe.seed, scales, recipe.synthetic)
+    held = Patches(validation, shape, recipe.batch_size, scales=scales)
+    batches = [held.batch(index) for index in range(VALIDATION_BATCHES)]
+    return patches, tf.nest.map_structure(tf.constant, batches)
+
+
+def _initial_model(recipe: Recipe, operator: Operator | None) -> models.Model:
+    if recipe.init:
+        model = models.load_model(None if recipe.init == "shipped" else recipe.init)
+    else:
+        model = UNet() if recipe.denoiser == "unet" else DnCNN(recipe.depth, recipe.width)
+    if operator is None:
+        model = model.iterations[-1].denoiser if isinstance(model, Network) else model
+        if recipe.bins and not isinstance(model, Bank):
+            return Bank([models.copy_model(model) for _ in PAPER_EDGES[1:]])
+        return model
+    network = methods.network_for(model, operator, recipe.method, recipe.iterations)
+    tied = recipe.tied
+    if tied is None:
+        tied = recipe.scheme == "end_to_end" and bool(recipe.init) and len(network.iterations) == 1
+    count = 1 if tied else network.depth
+    return Network(
+        [models.copy_model(network.layer(index)) for index in range(count)], network.depth
+    )
+
+
+def _denoiser_plan(
+    recipe: Recipe, denoiser: Denoiser, patches: Patches, held_out: list[loop.Batch]
+) -> list[loop.Stage]:
+    optimizer = functools.partial(_optimizer, recipe, bool(recipe.init))
+    if isinstance(denoiser, Bank):
+        if recipe.loss == "sure":
+            raise InputError("--loss=sure trains one denoiser, not a bank")
+        return stages.bank_stages(denoiser, optimizer, held_out, inherit=not recipe.init)
+    low, high = recipe.sigma[0] / 255, recipe.sigma[-1] / 255
+    loss: stages.DenoiserLoss = denoiser_losses.supervised
+    if recipe.loss == "sure":
+        data_sigma = (recipe.data_sigma or _estimate_noise(patches.source)) / 255
+        low, high = max(low, data_sigma), max(high, data_sigma)
+        loss = functools.partial(denoiser_losses.sure, data_sigma=data_sigma)
+    return [stages.denoiser_stage("denoiser", denoiser, (low, high), loss, optimizer, held_out)]
+
+
+def _unrolled_plan(
+    recipe: Recipe, network: Network, simulate: Simulation, held_out: list[loop.Batch]
+) -> list[loop.Stage]:
+    plan = []
+    # From random weights, end-to-end training continues from layer-by-layer, as in the paper.
+    grows = not recipe.init and len(network.iterations) == network.depth
+    if recipe.scheme == "layerwise" or grows:
+        optimizer = functools.partial(_optimizer, recipe, bool(recipe.init))
+        plan += stages.layer_stages(network, simulate, optimizer, held_out, inherit=grows)
+    if recipe.scheme == "end_to_end":
+        optimizer = functools.partial(_optimizer, recipe, grows or bool(recipe.init))
+        plan.append(stages.end_to_end_stage(network, simulate, optimizer, held_out))
+    return plan
+
+
+def _simulation(recipe: Recipe, patches: Patches, operator: Operator | None) -> Simulation:
+    def draw(step: tf.Tensor) -> Operator:
+        seed = step + (recipe.seed << 32)
+        return operator or random_operator(recipe.operator, patches.shape, recipe.rate, seed)
+
+    return Simulation(draw, recipe.snr_db)
+
+
+def _optimizer(recipe: Recipe, fine_tuning: bool) -> keras.optimizers.Optimizer:
+    share = FINE_TUNING if fine_tuning else 1
+    if recipe.preset == "paper":
+        return keras.optimizers.Adam(recipe.learning_rate or ADAM_RATE * share)
+    return keras.optimizers.Muon(
+        recipe.learning_rate or MUON_RATE * share,
+        weight_decay=0.05,
+        adam_weight_decay=None,
+        exclude_layers=["first", "last"],
+    )
+
+
+def _precision(model: models.Model, asked: str) -> str:
+    if asked != "auto":
+        return asked
+    return fastest_precision(model.probes if isinstance(model, Network) else False)
+
+
+def _estimate_noise(source: sources.Source) -> float:
+    level = 255 * float(
+        np.median([estimate_sigma(image) for image in itertools.islice(source, 50)])
+    )
+    if not level > 0:
+        raise InputError(f"{source.name} shows no noise; drop --loss=sure, or give --data_sigma")
+    note(f"the images' noise is estimated at {level:.1f} of 255; see --data_sigma")
+    return level
