@@ -14,7 +14,6 @@ import tensorflow as tf
 
 from ldamp_tf import limits, methods, models
 from ldamp_tf.denoisers.precision import fastest_precision, using_precision
-from ldamp_tf.files.atomic import PathLike
 from ldamp_tf.network import Network
 from ldamp_tf.operators import Colour, Operator
 from ldamp_tf.pipeline import Restored, restore
@@ -110,7 +109,7 @@ def compiled(
     A model given as an object is used live, so further training shows.
     """
     limits.check_recoverable(operator.pixels)
-    source = model if isinstance(model, models.Model) else _fingerprint(model)
+    source = model if isinstance(model, models.Model) else models.fingerprint(model)
     key = (method, source, iterations, precision)
     with _lock:
         known = _by_operator.setdefault(operator, {})
@@ -121,13 +120,6 @@ def compiled(
                 precision = fastest_precision(network.probes)
             known[key] = Compiled(network, operator, source, precision)
         return known[key]
-
-
-def _fingerprint(source: PathLike | None) -> tuple[Path, int]:
-    """A path with the time of its last change, so that a rewritten file is read again."""
-    path = Path(models.SHIPPED if source is None else source).absolute()
-    files = [*path.glob("*.mat"), *path.glob("*.keras")] if path.is_dir() else [path]
-    return path, max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
 
 
 @functools.lru_cache(maxsize=4)

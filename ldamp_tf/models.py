@@ -41,6 +41,13 @@ def read_keras(path: PathLike) -> keras.Model:
         return keras.saving.load_model(path, compile=False, safe_mode=True)
 
 
+def fingerprint(source: PathLike | None) -> tuple[Path, int]:
+    """A path with the time of its last change, so that a rewritten file is read again."""
+    path = Path(SHIPPED if source is None else source).absolute()
+    files = [*path.glob("*.mat"), *path.glob("*.keras")] if path.is_dir() else [path]
+    return path, max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
+
+
 def copy_model(model: keras.Layer) -> keras.Layer:
     twin = type(model).from_config(model.get_config())
     twin.set_weights(model.get_weights())

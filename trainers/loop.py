@@ -24,8 +24,8 @@ Loss = Callable[[Batch, tf.Tensor], tf.Tensor]  # (batch, step) → a loss for e
 
 CHECKPOINT_SECONDS = 15.0
 LOG_STEPS = 20
-VALIDATIONS = 20  # In a stage whose share is one.
-LEAST_VALIDATIONS = 2
+MOST_VALIDATIONS = 20  # In one stage.
+LEAST_STEPS_PER_VALIDATION = 30
 MOST_BAD_STEPS = 20
 
 
@@ -71,6 +71,7 @@ class Stage:
     validate: Callable[[], Validation]
     share: float = 1.0
     prepare: Callable[[], None] = lambda: None
+    xla: bool = False  # It speeds up long chains of small operations, and slows convolutions.
 
 
 def train(
@@ -135,7 +136,7 @@ class _Run:
     def steps_of(self, stage: Stage, end: float) -> Iterator[None]:
         """Trains until the share `end` of the budget is spent, yielding after each step."""
         progress = self.progress
-        steppers = [replicas.Stepper(stage.loss, u.variables, u.optimizer()) for u in stage.updates]
+        steppers = [replicas.Stepper(stage.loss, u.variables, u.optimizer(), stage.xla) for u in stage.updates]
         slots = [variable for stepper in steppers for variable in stepper.optimizer.variables]
         if progress.validation_losses:
             for slot, value in zip(slots, self.optimizer_state, strict=True):
@@ -144,13 +145,15 @@ class _Run:
             stage.prepare()
             self._validate(stage)
 
-        bad_steps, validations = 0, max(round(VALIDATIONS * stage.share), LEAST_VALIDATIONS)
+        bad_steps = 0
         while (spent := self._stage_spent(end)) < 1 or progress.step == progress.start_step:
-            if spent < 1 and spent * validations >= len(progress.validation_losses):
+            taken = progress.step - progress.start_step
+            due = min(spent * MOST_VALIDATIONS, taken / LEAST_STEPS_PER_VALIDATION)
+            if due >= len(progress.validation_losses):
                 self._validate(stage)
             if progress.seconds - self.saved_at > CHECKPOINT_SECONDS:
                 self._save_checkpoint(slots)
-            stepper = steppers[(progress.step - progress.start_step) % len(steppers)]
+            stepper = steppers[taken % len(steppers)]
             factor = self.schedule(spent, progress.validation_losses)
             waiting_since = time.monotonic()
             batch = next(self.batches)

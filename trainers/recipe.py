@@ -1,4 +1,4 @@
-"""Everything that decides what `ldamp-train` learns. Importing this loads no TensorFlow."""
+"""Everything that decides what the trainers learn. Importing this loads no TensorFlow."""
 
 import dataclasses
 
@@ -7,7 +7,7 @@ from ldamp_tf.errors import InputError
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """The fields are the command's flags. None leaves the choice to the scheme."""
+    """The fields are the flags of `ldamp-train`. None leaves the choice to the scheme."""
 
     data: str
     scheme: str = "denoiser"
@@ -46,3 +46,25 @@ class Recipe:
             raise InputError("--loss=sure goes with neither --bins nor --synthetic")
         if self.tied and self.scheme != "end_to_end":
             raise InputError("--tied needs --scheme=end_to_end")
+
+
+@dataclasses.dataclass(frozen=True)
+class SparseRecipe:
+    """The same for `asista-train`."""
+
+    lam: float | None = None
+    solver: str = "searched"
+    depth: int | None = None
+    harden: bool | None = None
+    nonnegative: bool = False
+    loss: str = "objective"
+    minutes: float | None = None
+    steps: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+    # For images in a wavelet basis.
+    images: str | None = None
+    operator: str = "cdp"
+    rate: float = 0.25
+    wavelet: str = "sym4"

@@ -76,12 +76,13 @@ class Stepper:
         loss: Callable[[Mapping[str, tf.Tensor], tf.Tensor], tf.Tensor],
         variables: Sequence[keras.Variable],
         optimizer: keras.optimizers.Optimizer,
+        xla: bool = False,
     ) -> None:
         self.loss, self.variables, self.optimizer = loss, list(variables), optimizer
         self.strategy = tf.distribute.get_strategy()
         self.peak_rate = float(optimizer.learning_rate.numpy())
         optimizer.build(self.variables)
-        self._gradients = tf.function(self._reduced_gradients, autograph=False)
+        self._gradients = tf.function(self._reduced_gradients, autograph=False, jit_compile=xla)
         self._apply = tf.function(self._apply_everywhere, autograph=False)
 
     def step(self, batch: Mapping[str, tf.Tensor], step: int, rate_factor: float) -> float:

@@ -1,5 +1,6 @@
 """Annealed ADMM, for operators whose errors are far from white: Fourier, coils, Hadamard."""
 
+import os
 from typing import NamedTuple
 
 import keras
@@ -8,7 +9,6 @@ import tensorflow as tf
 from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, flat_fit, mean, real
 from ldamp_tf.operators import Operator
 from ldamp_tf.probes import signs
-import os
 
 P = lambda k, d: float(os.environ.get(k, d))
 

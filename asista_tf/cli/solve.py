@@ -1,0 +1,60 @@
+"""Minimises ½‖y − Ax‖² + λ‖x‖₁ for each row y of an array, and certifies each answer.
+
+Example:
+  asista-solve Y.npy --matrix=A.npy --lam=1.0 --output=X.npy
+"""
+
+import sys
+import warnings
+
+from absl import flags
+
+from ldamp_tf import command
+
+FLAGS = flags.FLAGS
+NOT_CONVERGED = 3
+
+
+def define_flags() -> None:
+    flags.DEFINE_string("matrix", None, "FILE[:NAME] of A, [m, n].")
+    flags.DEFINE_float("lam", None, "λ, above 0.")
+    flags.DEFINE_string("output", None, "The .npy file for X, [k, n].")
+    flags.DEFINE_string("model", None, "A model.keras of asista-train for this matrix and λ.")
+    flags.DEFINE_float("tolerance", 1e-4, "Bounds each row's duality gap, relative to its objective.")
+    flags.DEFINE_bool("nonnegative", False, "Keeps x at or above zero.")
+
+
+def main(arguments: list[str]) -> None:
+    import numpy as np
+
+    from asista_tf import inputs
+    from ldamp_tf.files import arrays, atomic
+
+    path = command.only_argument(arguments, "file of right-hand sides")
+    command.need("matrix", "lam", "output")
+    atomic.check_writable(FLAGS.output, [".npy"])
+    atomic.check_distinct([FLAGS.output], [arrays.split_name(s)[0] for s in (path, FLAGS.matrix)])
+    matrix = inputs.read_matrix(FLAGS.matrix)
+    targets = inputs.read_targets(path, matrix)
+    inputs.check_problem(targets, matrix, FLAGS.lam)
+
+    command.start_tensorflow()
+    from asista_tf.solving import solve
+
+    with warnings.catch_warnings(record=True) as complaints:
+        x = solve(targets, matrix, FLAGS.lam, FLAGS.tolerance, FLAGS.model, FLAGS.nonnegative, progress=True)
+    with atomic.replacing(FLAGS.output) as scratch, scratch.open("wb") as file:
+        np.save(file, x)
+    rows = len(np.atleast_2d(x))
+    print(f"{FLAGS.output}: {rows} rows, with {np.count_nonzero(x) / rows:.1f} non-zeros on average")
+    if complaints:
+        print(f"warning: {complaints[0].message}", file=sys.stderr)
+        sys.exit(NOT_CONVERGED)
+
+
+def run() -> None:
+    command.run(__doc__, define_flags, main)
+
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,86 @@
+"""An unfolded solver bound to its matrix and λ: the Keras model that `asista-train` writes."""
+
+import math
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from asista_tf.dictionary import Dictionary, real_form
+from asista_tf.layers import Unfolded
+from ldamp_tf.errors import InputError
+from ldamp_tf.files.atomic import PathLike
+from ldamp_tf.models import read_keras
+
+PARTS = ("matrix", "basis", "rows", "norm")
+
+
+@keras.saving.register_keras_serializable("asista_tf")
+class SparseModel(keras.Model):
+    """y [k, m] → x [k, n] after the learned layers. Complex values are pairs in a last axis."""
+
+    def __init__(
+        self, solver: Unfolded, dictionary: Dictionary, lam: float, is_complex: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(autocast=False, **kwargs)
+        self.solver, self.lam, self.is_complex = solver, lam, is_complex
+        self.nonnegative, self.pairs = dictionary.nonnegative, dictionary.pairs
+        self.parts = []
+        for name in PARTS:
+            value = getattr(dictionary, name)
+            weight = self.add_weight(value.shape, "zeros", "float64", trainable=False, name=name)
+            weight.assign(value)
+            self.parts.append(weight)
+        rows, columns = dictionary.matrix.shape
+        self.y_shape = (rows // 2, 2) if is_complex else (rows,)
+        self.x_shape = (columns // 2, 2) if self.pairs else (columns,)
+        self.built = True
+
+    @property
+    def dictionary(self) -> Dictionary:
+        matrix, basis, rows, norm = (tf.convert_to_tensor(part.value) for part in self.parts)
+        return Dictionary(matrix, basis, rows, norm, self.nonnegative, self.pairs)
+
+    def call(self, y: tf.Tensor, training: bool = False) -> tf.Tensor:
+        rows = tf.reshape(y, [tf.shape(y)[0], math.prod(self.y_shape)])
+        problem, reduced, unit = self.dictionary.reduce(rows, self.lam)
+        x, _ = self.solver.unroll(reduced, problem, training=training)
+        return tf.reshape(x * tf.cast(unit, x.dtype), [-1, *self.x_shape])
+
+    def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        return (input_shape[0], *self.x_shape)
+
+    def check_trained_for(self, matrix: np.ndarray, lam: float, nonnegative: bool, name: str) -> None:
+        if not math.isclose(lam, self.lam, rel_tol=1e-6):
+            raise InputError(f"{name} was trained for lam={self.lam:g}, not {lam:g}; train another, or use none")
+        if nonnegative != self.nonnegative:
+            raise InputError(f"{name} was trained with nonnegative={self.nonnegative}; ask for the same")
+        own, given = self.parts[0].numpy(), real_form(matrix, self.pairs)
+        if own.shape != given.shape or np.abs(own - given).max() > 1e-6 * np.abs(own).max():
+            raise InputError(
+                f"{name} was trained for another matrix ({self.y_shape[0]}×{self.x_shape[0]}); "
+                "train one with this --matrix, or use none"
+            )
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "solver": keras.saving.serialize_keras_object(self.solver),
+            "shapes": [list(part.shape) for part in self.parts],
+            **{name: getattr(self, name) for name in ("lam", "is_complex", "nonnegative", "pairs")},
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        matrix, basis, rows, norm = (tf.zeros(shape, tf.float64) for shape in config["shapes"])
+        dictionary = Dictionary(matrix, basis, rows, norm, config["nonnegative"], config["pairs"])
+        solver = keras.saving.deserialize_keras_object(config["solver"])
+        return cls(solver, dictionary, config["lam"], config["is_complex"], name=config["name"])
+
+
+def load_model(path: PathLike) -> SparseModel:
+    model = read_keras(path)
+    if not isinstance(model, SparseModel):
+        raise InputError(f"{path} holds a {type(model).__name__}, not a sparse model of asista-train")
+    return model

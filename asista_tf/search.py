@@ -1,0 +1,172 @@
+"""Solvers whose structure is learned, by DARTS (Liu, Simonyan and Yang 2019)."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from asista_tf.layers import RELAXATION, State, Unfolded
+from asista_tf.problem import Lasso
+
+
+class Searchable(Unfolded):
+    """Each layer has two slots, and each slot mixes two steps by the softmax of its `logits`.
+
+    A hardened layer keeps the likelier step of each slot, and pays for that one alone.
+    """
+
+    slots: ClassVar[tuple[tuple[str, str], tuple[str, str]]]
+    costs: ClassVar[np.ndarray]  # Products with A or Aᵀ, by slot and step.
+    safe_choice: ClassVar[tuple[int, int]]  # The hand-made algorithm that it contains.
+
+    def __init__(self, depth: int, step_shape: tuple[int, ...], **kwargs: Any) -> None:
+        super().__init__(depth, **kwargs)
+        self.steps = self._table("steps", *step_shape)
+        self.logits = self._table("logits", 2, 2)
+        self.hardened = self._table("hardened", trainable=False)
+
+    def structure(self) -> tf.Tensor:
+        """The weight of each step: [depth, slot, step]."""
+        logits = self.logits.value
+        # Ties, as before any training, go to the safe choice.
+        leaning = logits + 1e-6 * tf.one_hot(self.safe_choice, 2)
+        chosen = tf.one_hot(tf.argmax(leaning, -1), 2)
+        return tf.where(self.hardened.value[:, None, None] > 0, chosen, tf.nn.softmax(logits))
+
+    def harden(self, depth: int | None = None) -> None:
+        """Fixes the structure of the first `depth` layers, by default of all."""
+        self.hardened.assign(np.arange(self.depth) < (self.depth if depth is None else depth))
+
+    def products(self) -> np.ndarray:
+        return ((self.structure().numpy() > 0) * self.costs).sum((1, 2))
+
+    def describe(self) -> str:
+        """One line for each layer: its steps, with their weights where it is still a mixture."""
+        lines = []
+        for index, (weights, values) in enumerate(zip(self.structure().numpy(), self.steps.numpy(), strict=True)):
+            settings = self._settings(values)
+            slots = [
+                " + ".join(
+                    (f"{weight:.2f} " if weight < 1 else "") + name + settings.get(name, "")
+                    for name, weight in zip(names, slot, strict=True)
+                    if weight > 0
+                )
+                for names, slot in zip(self.slots, weights, strict=True)
+            ]
+            lines.append(f"{index + 1:3}: {' → '.join(slots)}")
+        return "\n".join([*lines, f"{self.products().sum()} matrix products in all"])
+
+    def _settings(self, values: np.ndarray) -> dict[str, str]:
+        raise NotImplementedError
+
+    def _mix(self, layer: tf.Tensor, slot: int, training: bool, *steps: Callable[[], Any]) -> Any:
+        first, second = tf.unstack(tf.gather(self.structure(), layer)[slot])
+
+        def both() -> Any:
+            return tf.nest.map_structure(lambda a, b: first * a + second * b, steps[0](), steps[1]())
+
+        if training:
+            return both()
+        return tf.switch_case(tf.where(second == 0, 0, tf.where(first == 0, 1, 2)), [*steps, both])
+
+
+@keras.saving.register_keras_serializable("asista_tf")
+class ASISTA(Searchable):
+    """r = w_r1 f(x) + w_r2 g(x);   x' = w_x1 f(r) + w_x2 g(r)   (Nagahisa, slide 13).
+
+    f is the gradient step and g the shrinkage, with one learned γ in each layer.
+    """
+
+    slots = (("gradient", "shrink"), ("gradient", "shrink"))
+    costs = np.array([[2, 0], [2, 0]])
+    safe_choice = (0, 1)
+
+    def __init__(self, depth: int = 100, **kwargs: Any) -> None:
+        super().__init__(depth, (), **kwargs)  # Steps are log γ‖A‖².
+
+    def call(self, state: State, y: tf.Tensor, *, problem: Lasso, layer: tf.Tensor, training: bool = False) -> State:
+        step = tf.exp(tf.gather(self.steps.value, layer)) / problem.lipschitz
+
+        def mixed(slot: int, x: tf.Tensor) -> tf.Tensor:
+            return self._mix(
+                layer, slot, training, lambda: problem.gradient_step(x, y, step), lambda: problem.shrink(x, step)
+            )
+
+        return State(mixed(1, mixed(0, state.x)))
+
+    def _settings(self, values: np.ndarray) -> dict[str, str]:
+        return dict.fromkeys(self.slots[0], f"(γ={np.exp(values):.3g}/L)")
+
+
+@keras.saving.register_keras_serializable("asista_tf")
+class Searched(Searchable):
+    """A richer search: stay or add momentum, then a gradient or an ADMM step, then shrink.
+
+    With the slope u = λ ∂‖x‖₁ and the last move d:
+
+    momentum:  x += β₁ Δx;   u += β₂ Δu;   push = β₃ d
+    gradient:  r = f(x);   τ = γ
+    ADMM:      d' = argmin_z (‖y − Az‖² + ρ‖z − x + u/ρ‖²) − x;   r = x + τ u + α d'
+    shrink:    x' = S_λτ(r + push);   u' = (r + push − x') / τ
+
+    The LASSO solution is a fixed point for all values of the weights.
+    """
+
+    slots = (("stay", "momentum"), ("gradient", "admm"))
+    costs = np.array([[0, 0], [2, 2]])
+    safe_choice = (1, 1)
+
+    def __init__(self, depth: int = 30, **kwargs: Any) -> None:
+        super().__init__(depth, (7,), **kwargs)
+        # An even mixture gets the good of both steps at twice the cost, and then rounds badly.
+        self.logits.assign(np.broadcast_to([[0, 1], [0, 4]], self.logits.shape))
+
+    def start(self, zero: tf.Tensor, y: tf.Tensor, problem: Lasso) -> State:
+        return State(zero, (zero, zero, zero, zero, problem.usual_ridge(y)))
+
+    def call(self, state: State, y: tf.Tensor, *, problem: Lasso, layer: tf.Tensor, training: bool = False) -> State:
+        slope, last_x, last_slope, last_move, usual_ridge = state.memory
+        gamma, rho, tau, alpha, *betas = _decode(tf.gather(self.steps.value, layer))
+        x, u, push = self._mix(
+            layer,
+            0,
+            training,
+            lambda: (state.x, slope, 0 * last_move),
+            lambda: (
+                state.x + betas[0] * (state.x - last_x),
+                slope + betas[1] * (slope - last_slope),
+                betas[2] * last_move,
+            ),
+        )
+
+        def gradient() -> tuple[tf.Tensor, ...]:
+            step = gamma / problem.lipschitz + 0 * usual_ridge
+            moved = problem.gradient_step(x, y, step)
+            return moved, step, moved - x - step * u
+
+        def admm() -> tuple[tf.Tensor, ...]:
+            ridge = rho * usual_ridge
+            dual = u / ridge
+            move = problem.ridge_step(x - dual, y, ridge) - dual
+            return x + tau * dual + alpha * move, tau / ridge, move
+
+        mixed, step, move = self._mix(layer, 1, training, gradient, admm)
+        mixed += push
+        shrunk = problem.shrink(mixed, step)
+        return State(shrunk, ((mixed - shrunk) / step, state.x, slope, move, usual_ridge))
+
+    def _settings(self, values: np.ndarray) -> dict[str, str]:
+        gamma, rho, tau, alpha, *betas = map(float, _decode(values))
+        return {
+            "momentum": f"({', '.join(f'{beta:+.2f}' for beta in betas)})",
+            "gradient": f"(γ={gamma:.3g}/L) → shrink",
+            "admm": f"(ρ={rho:.3g}ρ₀, α={alpha:.3g}) → shrink(τ={tau:.3g}/ρ)",
+        }
+
+
+def _decode(values: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """γL, ρ/ρ₀, τρ, α and the three β. Zeros stand for ISTA and for over-relaxed ADMM."""
+    gamma, rho, tau, alpha, *betas = tf.unstack(values)
+    return tf.exp(gamma), tf.exp(2 * rho), tf.exp(2 * tau), RELAXATION * tf.exp(alpha + tau), *betas
