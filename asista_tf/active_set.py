@@ -26,8 +26,12 @@ def newton_step(
 
     # Each row's support, packed to the left of a table as wide as the largest.
     members = tf.cast(tf.where(signs != 0), tf.int32)
-    counts = tf.math.unsorted_segment_sum(tf.ones_like(members[:, 0]), members[:, 0], tf.shape(x)[0])
-    places = tf.range(tf.shape(members)[0]) - tf.gather(tf.cumsum(counts, exclusive=True), members[:, 0])
+    counts = tf.math.unsorted_segment_sum(
+        tf.ones_like(members[:, 0]), members[:, 0], tf.shape(x)[0]
+    )
+    places = tf.range(tf.shape(members)[0]) - tf.gather(
+        tf.cumsum(counts, exclusive=True), members[:, 0]
+    )
     slots = tf.stack([members[:, 0], places], 1)
     shape = [tf.shape(x)[0], tf.maximum(tf.reduce_max(counts), 1)]
 
@@ -37,7 +41,9 @@ def newton_step(
     # Empty places point past the columns, into the identity that `gram` ends with.
     spare = size + tf.range(shape[1])
     columns = tf.tensor_scatter_nd_update(tf.broadcast_to(spare, shape), slots, members[:, 1])
-    system = tf.gather(tf.reshape(gram, [-1]), columns[:, :, None] * gram.shape[1] + columns[:, None])
+    system = tf.gather(
+        tf.reshape(gram, [-1]), columns[:, :, None] * gram.shape[1] + columns[:, None]
+    )
     own, own_signs = packed(x), packed(signs)
     wanted = packed(correlation) - problem.lam * own_signs
     move = tf.linalg.cholesky_solve(tf.linalg.cholesky(system), wanted[..., None])[..., 0]

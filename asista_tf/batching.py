@@ -28,4 +28,6 @@ def until_done(
         return index + 1, *undone(rows, numbers), found
 
     first = (0, *undone(rows, tf.range(tf.shape(rows[0])[0])), rows[:results])
-    return tf.while_loop(lambda index, _, numbers, __: (tf.size(numbers) > 0) & (index < most_rounds), step, first)[3]
+    return tf.while_loop(
+        lambda index, _, numbers, __: (tf.size(numbers) > 0) & (index < most_rounds), step, first
+    )[3]

@@ -12,7 +12,6 @@ from asista_tf.layers import State, Unfolded, admm_step
 from asista_tf.problem import Lasso
 from asista_tf.support import find_support
 
-
 COHERENT_START = 2  # Entries kept of a learned start, where the columns are nearly alike.
 ADMM_STEPS = 20
 MOST_ADMM_ROUNDS = 2500
@@ -45,11 +44,15 @@ class ExactSolver:
         if self.gram is None:
             return self._admm(tf.cast(x, tf.float64), y, lam, tolerance)
         if not self.coherent:
-            x = _if_better(find_support(x, reduced, problem, self.learned is not None), reduced, problem)
+            x = _if_better(
+                find_support(x, reduced, problem, self.learned is not None), reduced, problem
+            )
         x = _strongest(x, COHERENT_START if self.coherent else problem.operator.shape[0])
         return self._active_set(tf.cast(x, tf.float64) * unit, y, lam, tolerance)
 
-    def _active_set(self, x: tf.Tensor, y: tf.Tensor, lam: tf.Tensor, tolerance: tf.Tensor) -> Solution:
+    def _active_set(
+        self, x: tf.Tensor, y: tf.Tensor, lam: tf.Tensor, tolerance: tf.Tensor
+    ) -> Solution:
         """The objective only falls and no support comes twice, so this ends."""
         problem = self.dictionary.problem(lam)
 
@@ -82,7 +85,9 @@ class ExactSolver:
         pushed = problem.gradient_step(x, reduced, 1 / ridge)
         state = State(x, (pushed - problem.shrink(pushed, 1 / ridge), ridge))
         rows = (x * unit, whole.gap(x * unit, y)[0], state, y, reduced, problem.lam, unit)
-        return Solution(*until_done(lambda rows: ~(rows[1] > tolerance), advance, rows, MOST_ADMM_ROUNDS, 2))
+        return Solution(
+            *until_done(lambda rows: ~(rows[1] > tolerance), advance, rows, MOST_ADMM_ROUNDS, 2)
+        )
 
 
 def _if_better(x: tf.Tensor, y: tf.Tensor, problem: Lasso) -> tf.Tensor:

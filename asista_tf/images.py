@@ -29,7 +29,9 @@ class InWavelets(Operator):
         self.inner = operator.factored
         height, width, channels = operator.image_shape
         sides = [side + -side % 2**LEVELS for side in (height, width)]
-        self.filters = [[_analysis(side >> level, wavelet) for side in sides] for level in range(LEVELS)]
+        self.filters = [
+            [_analysis(side >> level, wavelet) for side in sides] for level in range(LEVELS)
+        ]
         super().__init__([*sides, channels], operator.y_shape, {}, operator.is_complex)
 
     def synthesise(self, coefficients: tf.Tensor) -> tf.Tensor:
@@ -40,7 +42,9 @@ class InWavelets(Operator):
         return tf.transpose(planes, [0, 2, 3, 1])[:, :height, :width]
 
     def analyse(self, images: tf.Tensor) -> tf.Tensor:
-        planes = tf.transpose(tf.image.pad_to_bounding_box(images, 0, 0, *self.image_shape[:2]), [0, 3, 1, 2])
+        planes = tf.transpose(
+            tf.image.pad_to_bounding_box(images, 0, 0, *self.image_shape[:2]), [0, 3, 1, 2]
+        )
         for rows, columns in self.filters:
             planes = _in_corner(planes, rows, columns)
         return tf.transpose(planes, [0, 2, 3, 1])
@@ -66,17 +70,23 @@ class ImageModel(keras.Model):
     λ is for ‖A‖ = 1 and pixels in [0, 1].
     """
 
-    def __init__(self, solver: Unfolded, lam: float = 0.003, wavelet: str = "sym4", **kwargs: Any) -> None:
+    def __init__(
+        self, solver: Unfolded, lam: float = 0.003, wavelet: str = "sym4", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if wavelet not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(wavelet).orthogonal:
             raise InputError(f"wavelet is {wavelet!r}; expected an orthogonal one, such as sym4")
         self.solver, self.lam, self.wavelet, self.built = solver, lam, wavelet, True
 
-    def call(self, y: tf.Tensor, *, operator: Operator, depth: int | None = None, training: bool = False) -> tf.Tensor:
+    def call(
+        self, y: tf.Tensor, *, operator: Operator, depth: int | None = None, training: bool = False
+    ) -> tf.Tensor:
         basis, grey = InWavelets(operator, self.wavelet), flat_fit(y, operator)
         lipschitz = tf.reduce_max(basis.spectrum.eigenvalues)
         problem = Lasso(basis, self.lam * lipschitz, lipschitz, pairs=operator.image_shape[2] == 2)
-        coefficients, _ = self.solver.unroll(y - operator.measure(grey), problem, depth, training=training)
+        coefficients, _ = self.solver.unroll(
+            y - operator.measure(grey), problem, depth, training=training
+        )
         return grey + basis.synthesise(coefficients)
 
     def recover(self, y: Any, operator: Operator) -> np.ndarray:
@@ -96,7 +106,9 @@ class ImageModel(keras.Model):
 
 def _analysis(size: int, wavelet: str) -> np.ndarray:
     """One level in one dimension, as an orthogonal matrix: the coarse half above the fine."""
-    return np.concatenate(pywt.dwt(np.eye(size), wavelet, "periodization", axis=0), dtype=np.float32)
+    return np.concatenate(
+        pywt.dwt(np.eye(size), wavelet, "periodization", axis=0), dtype=np.float32
+    )
 
 
 def _in_corner(planes: tf.Tensor, rows: np.ndarray, columns: np.ndarray) -> tf.Tensor:

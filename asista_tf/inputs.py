@@ -38,14 +38,20 @@ def checked_matrix(matrix: Any) -> np.ndarray:
 
 def check_problem(targets: np.ndarray, matrix: np.ndarray, lam: float) -> None:
     check_lam(lam)
-    if targets.ndim not in (1, 2) or targets.shape[-1] != len(matrix) or targets.dtype.kind not in "buifc":
+    if (
+        targets.ndim not in (1, 2)
+        or targets.shape[-1] != len(matrix)
+        or targets.dtype.kind not in "buifc"
+    ):
         raise InputError(
             f"Y holds {targets.dtype} {targets.shape}, but the matrix is {matrix.shape}; "
             f"expected rows of {len(matrix)} numbers"
         )
     bad = np.flatnonzero(~np.isfinite(np.atleast_2d(targets).sum(1)))
     if bad.size:
-        raise InputError(f"Y holds NaN or infinity in {bad.size} row(s), first in row {bad[0]}; drop them")
+        raise InputError(
+            f"Y holds NaN or infinity in {bad.size} row(s), first in row {bad[0]}; drop them"
+        )
 
 
 def check_lam(lam: float) -> None:

@@ -49,7 +49,9 @@ class Unfolded(keras.layers.Layer):
             return layer + 1, after, seen.write(layer, watch(after.x))
 
         first = (tf.constant(0), self.start(zero, y, problem), tf.TensorArray(y.dtype, depth))
-        _, last, seen = tf.while_loop(lambda t, *_: t < depth, advance, first, maximum_iterations=depth)
+        _, last, seen = tf.while_loop(
+            lambda t, *_: t < depth, advance, first, maximum_iterations=depth
+        )
         return last.x, seen.stack()
 
     def get_config(self) -> dict[str, Any]:
@@ -74,7 +76,15 @@ class _Tuned(Unfolded):
 class ISTA(_Tuned):
     """x' = g(f(x)), with γ = 1 / ‖A‖² (Daubechies et al. 2004)."""
 
-    def call(self, state: State, y: tf.Tensor, *, problem: Lasso, layer: tf.Tensor, training: bool = False) -> State:
+    def call(
+        self,
+        state: State,
+        y: tf.Tensor,
+        *,
+        problem: Lasso,
+        layer: tf.Tensor,
+        training: bool = False,
+    ) -> State:
         step = self.factor / problem.lipschitz
         return State(problem.shrink(problem.gradient_step(state.x, y, step), step))
 
@@ -89,7 +99,15 @@ class FISTA(_Tuned):
     def start(self, zero: tf.Tensor, y: tf.Tensor, problem: Lasso) -> State:
         return State(zero, (zero, 1 + zero[:, :1]))
 
-    def call(self, state: State, y: tf.Tensor, *, problem: Lasso, layer: tf.Tensor, training: bool = False) -> State:
+    def call(
+        self,
+        state: State,
+        y: tf.Tensor,
+        *,
+        problem: Lasso,
+        layer: tf.Tensor,
+        training: bool = False,
+    ) -> State:
         (ahead, t), step = state.memory, self.factor / problem.lipschitz
         x = problem.shrink(problem.gradient_step(ahead, y, step), step)
         t = tf.where(tf.reduce_sum((ahead - x) * (x - state.x), 1, keepdims=True) <= 0, t, 1)
@@ -104,14 +122,24 @@ class ADMM(_Tuned):
     Boyd et al. (2011), sections 6.4 and 3.4.3; α above 1 over-relaxes.
     """
 
-    def __init__(self, depth: int = 100, factor: float = 1.0, relaxation: float = RELAXATION, **kwargs: Any) -> None:
+    def __init__(
+        self, depth: int = 100, factor: float = 1.0, relaxation: float = RELAXATION, **kwargs: Any
+    ) -> None:
         super().__init__(depth, factor, **kwargs)
         self.relaxation = relaxation
 
     def start(self, zero: tf.Tensor, y: tf.Tensor, problem: Lasso) -> State:
         return State(zero, (zero, self.factor * problem.usual_ridge(y)))
 
-    def call(self, state: State, y: tf.Tensor, *, problem: Lasso, layer: tf.Tensor, training: bool = False) -> State:
+    def call(
+        self,
+        state: State,
+        y: tf.Tensor,
+        *,
+        problem: Lasso,
+        layer: tf.Tensor,
+        training: bool = False,
+    ) -> State:
         return admm_step(state, y, problem, self.relaxation)
 
     def get_config(self) -> dict[str, Any]:
@@ -120,7 +148,11 @@ class ADMM(_Tuned):
 
 def admm_step(state: State, y: tf.Tensor, problem: Lasso, relaxation: float = RELAXATION) -> State:
     dual, ridge = state.memory
-    mixed = state.x + (1 - relaxation) * dual + relaxation * problem.ridge_step(state.x - dual, y, ridge)
+    mixed = (
+        state.x
+        + (1 - relaxation) * dual
+        + relaxation * problem.ridge_step(state.x - dual, y, ridge)
+    )
     x = problem.shrink(mixed, 1 / ridge)
     return State(x, (mixed - x, ridge))
 
@@ -133,6 +165,14 @@ class LISTA(Unfolded):
         super().__init__(depth, **kwargs)
         self.steps = self._table("steps")  # log γ‖A‖²
 
-    def call(self, state: State, y: tf.Tensor, *, problem: Lasso, layer: tf.Tensor, training: bool = False) -> State:
+    def call(
+        self,
+        state: State,
+        y: tf.Tensor,
+        *,
+        problem: Lasso,
+        layer: tf.Tensor,
+        training: bool = False,
+    ) -> State:
         step = tf.exp(tf.gather(self.steps.value, layer)) / problem.lipschitz
         return State(problem.shrink(problem.gradient_step(state.x, y, step), step))

@@ -21,7 +21,12 @@ class SparseModel(keras.Model):
     """y [k, m] → x [k, n] after the learned layers. Complex values are pairs in a last axis."""
 
     def __init__(
-        self, solver: Unfolded, dictionary: Dictionary, lam: float, is_complex: bool = False, **kwargs: Any
+        self,
+        solver: Unfolded,
+        dictionary: Dictionary,
+        lam: float,
+        is_complex: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(autocast=False, **kwargs)
         self.solver, self.lam, self.is_complex = solver, lam, is_complex
@@ -48,14 +53,25 @@ class SparseModel(keras.Model):
         x, _ = self.solver.unroll(reduced, problem, training=training)
         return tf.reshape(x * tf.cast(unit, x.dtype), [-1, *self.x_shape])
 
+    def matrix(self) -> np.ndarray:
+        """The matrix as it was given."""
+        real = self.parts[0].numpy()[:, :: 2 if self.pairs else 1]
+        return real[0::2] + 1j * real[1::2] if self.is_complex else real
+
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (input_shape[0], *self.x_shape)
 
-    def check_trained_for(self, matrix: np.ndarray, lam: float, nonnegative: bool, name: str) -> None:
+    def check_trained_for(
+        self, matrix: np.ndarray, lam: float, nonnegative: bool, name: str
+    ) -> None:
         if not math.isclose(lam, self.lam, rel_tol=1e-6):
-            raise InputError(f"{name} was trained for lam={self.lam:g}, not {lam:g}; train another, or use none")
+            raise InputError(
+                f"{name} was trained for lam={self.lam:g}, not {lam:g}; train another, or use none"
+            )
         if nonnegative != self.nonnegative:
-            raise InputError(f"{name} was trained with nonnegative={self.nonnegative}; ask for the same")
+            raise InputError(
+                f"{name} was trained with nonnegative={self.nonnegative}; ask for the same"
+            )
         own, given = self.parts[0].numpy(), real_form(matrix, self.pairs)
         if own.shape != given.shape or np.abs(own - given).max() > 1e-6 * np.abs(own).max():
             raise InputError(
@@ -82,5 +98,7 @@ class SparseModel(keras.Model):
 def load_model(path: PathLike) -> SparseModel:
     model = read_keras(path)
     if not isinstance(model, SparseModel):
-        raise InputError(f"{path} holds a {type(model).__name__}, not a sparse model of asista-train")
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, not a sparse model of asista-train"
+        )
     return model

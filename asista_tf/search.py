@@ -45,7 +45,9 @@ class Searchable(Unfolded):
     def describe(self) -> str:
         """One line for each layer: its steps, with their weights where it is still a mixture."""
         lines = []
-        for index, (weights, values) in enumerate(zip(self.structure().numpy(), self.steps.numpy(), strict=True)):
+        for index, (weights, values) in enumerate(
+            zip(self.structure().numpy(), self.steps.numpy(), strict=True)
+        ):
             settings = self._settings(values)
             slots = [
                 " + ".join(
@@ -65,7 +67,9 @@ class Searchable(Unfolded):
         first, second = tf.unstack(tf.gather(self.structure(), layer)[slot])
 
         def both() -> Any:
-            return tf.nest.map_structure(lambda a, b: first * a + second * b, steps[0](), steps[1]())
+            return tf.nest.map_structure(
+                lambda a, b: first * a + second * b, steps[0](), steps[1]()
+            )
 
         if training:
             return both()
@@ -86,12 +90,24 @@ class ASISTA(Searchable):
     def __init__(self, depth: int = 100, **kwargs: Any) -> None:
         super().__init__(depth, (), **kwargs)  # Steps are log γ‖A‖².
 
-    def call(self, state: State, y: tf.Tensor, *, problem: Lasso, layer: tf.Tensor, training: bool = False) -> State:
+    def call(
+        self,
+        state: State,
+        y: tf.Tensor,
+        *,
+        problem: Lasso,
+        layer: tf.Tensor,
+        training: bool = False,
+    ) -> State:
         step = tf.exp(tf.gather(self.steps.value, layer)) / problem.lipschitz
 
         def mixed(slot: int, x: tf.Tensor) -> tf.Tensor:
             return self._mix(
-                layer, slot, training, lambda: problem.gradient_step(x, y, step), lambda: problem.shrink(x, step)
+                layer,
+                slot,
+                training,
+                lambda: problem.gradient_step(x, y, step),
+                lambda: problem.shrink(x, step),
             )
 
         return State(mixed(1, mixed(0, state.x)))
@@ -126,7 +142,15 @@ class Searched(Searchable):
     def start(self, zero: tf.Tensor, y: tf.Tensor, problem: Lasso) -> State:
         return State(zero, (zero, zero, zero, zero, problem.usual_ridge(y)))
 
-    def call(self, state: State, y: tf.Tensor, *, problem: Lasso, layer: tf.Tensor, training: bool = False) -> State:
+    def call(
+        self,
+        state: State,
+        y: tf.Tensor,
+        *,
+        problem: Lasso,
+        layer: tf.Tensor,
+        training: bool = False,
+    ) -> State:
         slope, last_x, last_slope, last_move, usual_ridge = state.memory
         gamma, rho, tau, alpha, *betas = _decode(tf.gather(self.steps.value, layer))
         x, u, push = self._mix(

@@ -78,7 +78,9 @@ def solve(
     # Small operations leave cores idle, so several chunks run at once.
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
     try:
-        with tqdm(total=len(rows), unit="row", disable=None if progress else True, leave=False) as bar:
+        with tqdm(
+            total=len(rows), unit="row", disable=None if progress else True, leave=False
+        ) as bar:
             for count in pool.map(solve_chunk, range(0, len(rows), size)):
                 bar.update(count)
     finally:
@@ -101,7 +103,9 @@ def exact_solver(dictionary: Dictionary, learned: Unfolded | None = None) -> Exa
     sample = np.arange(0, columns, max(columns // 256, 1))
     cosines = np.abs(gram[sample, :columns]) / lengths[sample, None] / lengths
     cosines[np.arange(len(sample)), sample] = 0
-    return ExactSolver(dictionary, tf.constant(gram), bool(np.median(cosines.max(1)) > COHERENCE), learned)
+    return ExactSolver(
+        dictionary, tf.constant(gram), bool(np.median(cosines.max(1)) > COHERENCE), learned
+    )
 
 
 def _graph(

@@ -59,6 +59,9 @@ def find_support(x: tf.Tensor, y: tf.Tensor, problem: Lasso, is_warm: bool) -> t
     ridge, slope = 2 * problem.usual_ridge(y), tf.zeros_like(x)
     if is_warm:
         pull = problem.operator.matvec(problem.residual(x, y), adjoint=True) / problem.lam
-        ridge, slope = matched(x, ridge), tf.where(x == 0, tf.clip_by_value(pull, -1, 1), tf.sign(x))
+        ridge, slope = (
+            matched(x, ridge),
+            tf.where(x == 0, tf.clip_by_value(pull, -1, 1), tf.sign(x)),
+        )
     rows = (x, tf.zeros_like(x[:, 0], tf.bool), slope, ridge, y, problem.lam)
     return until_done(lambda rows: rows[1], advance, rows, MOST_ROUNDS, 1)[0]

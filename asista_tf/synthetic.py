@@ -11,7 +11,9 @@ def slides_matrix(seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).standard_normal(SHAPE)
 
 
-def sample(matrix: np.ndarray, count: int, seed: int, nonnegative: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def sample(
+    matrix: np.ndarray, count: int, seed: int, nonnegative: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """(x, y), where 8% of x is standard normal. The noise scales with the matrix's entries."""
     rng = np.random.default_rng([seed, 1])
 

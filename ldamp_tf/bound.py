@@ -93,6 +93,5 @@ def bind(
     precision: str = "float32",
 ) -> Recovery:
     """A Keras model that recovers what `operator` measures. A model named by path is its own copy."""
-    loaded = model if isinstance(model, models.Model) else models.load_model(model)
-    network = methods.network_for(loaded, operator, method, iterations)
+    network = methods.network_for(models.load_model(model), operator, method, iterations)
     return Recovery(network, operator, precision)

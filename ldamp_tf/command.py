@@ -1,5 +1,6 @@
 """What every binary shares: its flags, its help, its errors and a quiet TensorFlow."""
 
+import importlib.util
 import sys
 import warnings
 from collections.abc import Callable
@@ -56,6 +57,11 @@ def need(*names: str) -> None:
     for name in names:
         if flags.FLAGS[name].value is None:
             raise InputError(f"--{name} is missing (see --help)")
+
+
+def need_extra(extra: str, module: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise InputError(f'this needs the {extra} extra; in the checkout, pip install ".[{extra}]"')
 
 
 def only_argument(arguments: list[str], what: str) -> str:

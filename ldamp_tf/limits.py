@@ -47,7 +47,7 @@ def check_recoverable(pixels: int) -> None:
 def check_gaussian(shape: Sequence[int], rate: float) -> None:
     pixels = shape[0] * shape[1]
     advice = "use --operator=cdp or block, or a smaller --size"
-    check_array([round(rate * pixels), pixels], np.float32, "a dense matrix", advice)
+    check_array([*shape[2:], round(rate * pixels), pixels], np.float32, "a dense matrix", advice)
 
 
 def check_rate(rate: float) -> None:

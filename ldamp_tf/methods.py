@@ -7,7 +7,16 @@ from ldamp_tf.denoisers import Denoiser
 from ldamp_tf.errors import InputError
 from ldamp_tf.iterations import ADMM, AMP, LDAMP, LDIT, VAMP, BlockVAMP, Iteration
 from ldamp_tf.network import Network
-from ldamp_tf.operators import Blocks, Colour, Fourier, Matrix, MultiCoil, Operator, traits
+from ldamp_tf.operators import (
+    Blocks,
+    Colour,
+    Fourier,
+    Matrix,
+    MultiCoil,
+    Operator,
+    PerChannel,
+    traits,
+)
 
 METHODS: dict[str, type[Iteration]] = {
     "ldamp": LDAMP,
@@ -48,6 +57,9 @@ RULES = (
 
 def suited_method(operator: Operator) -> str:
     """The method of the first rule that applies."""
+    if isinstance(operator, PerChannel):
+        method = suited_method(operator.channels[0])
+        return "admm" if method == "blockvamp" else method
     grey = operator.grey if isinstance(operator, Colour) else operator
     return next(rule.method for rule in RULES if rule.applies(grey))
 

@@ -19,17 +19,21 @@ Model = Denoiser | Network
 ModelLike = Model | PathLike | None
 
 
-def load_model(source: PathLike | None = None) -> Model:
+def load_model(source: ModelLike = None) -> Model:
     """A `.keras` file from `ldamp-train`, a folder of MatConvNet files, or the shipped denoiser."""
+    model = source if isinstance(source, keras.Model) else read_model(source)
+    if not isinstance(model, Model):
+        raise InputError(
+            f"the model is a {type(model).__name__}, not an image model of ldamp-train"
+        )
+    return model
+
+
+def read_model(source: PathLike | None) -> keras.Model:
     path = SHIPPED if source is None else Path(source)
     if path.is_dir() and not (path / "model.keras").exists():
         return read_bank(path)
-    model = read_keras(path)
-    if not isinstance(model, Model):
-        raise InputError(
-            f"{path} holds a {type(model).__name__}, not an image model of ldamp-train"
-        )
-    return model
+    return read_keras(path)
 
 
 def read_keras(path: PathLike) -> keras.Model:

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ldamp_tf.denoisers.base import OPPONENT
 from ldamp_tf.iterations.base import each, energy, flat_fit, mean
 from ldamp_tf.network import Network
 from ldamp_tf.operators import Operator
 
-# Orthonormal, so noise stays white. Nearly all of a photograph's detail lands in the first row.
-OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 USUAL_LEVELS = (0.1, 1.0)
 MID_LEVEL = 0.5
 MOST_MISFIT = 2.0

@@ -10,7 +10,7 @@ BINARY = re.compile(
     r"(ldamp|asista)-(measure|recover|evaluate|train|export|client|solve)|\w+\.cli\.\w+"
 )
 IN_BINARY = any(
-    BINARY.fullmatch(Path(word).name.removesuffix(".exe")) for word in sys.orig_argv[1:3]
+    BINARY.fullmatch(Path(word).name.removesuffix(".exe")) for word in sys.orig_argv[1:4]
 )
 
 

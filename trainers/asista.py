@@ -72,7 +72,11 @@ Task = tuple[keras.Model, darts.Loss, loop.Batch, loop.Batches]
 
 
 def _vector_task(
-    recipe: SparseRecipe, lam: float, matrix: np.ndarray, y: np.ndarray | None, truth: np.ndarray | None
+    recipe: SparseRecipe,
+    lam: float,
+    matrix: np.ndarray,
+    y: np.ndarray | None,
+    truth: np.ndarray | None,
 ) -> Task:
     matrix = inputs.checked_matrix(matrix)
     count = int(np.clip(MOST_VALUES // matrix.shape[1], 256, MOST_ROWS))
@@ -89,10 +93,17 @@ def _vector_task(
     rows = sparse_tasks.Rows.of(y[chosen], known, matrix, dictionary, lam)
 
     is_searched = recipe.solver == "searched"
-    solver = SOLVERS[recipe.solver](recipe.depth or (rows.suggested_depth() if is_searched else SLIDES_DEPTH))
+    solver = SOLVERS[recipe.solver](
+        recipe.depth or (rows.suggested_depth() if is_searched else SLIDES_DEPTH)
+    )
     model = SparseModel(solver, dictionary, lam, np.iscomplexobj(matrix))
     loss = functools.partial(rows.loss, solver, not is_searched)
-    return model, loss, rows.held_out, functools.partial(rows.batches, recipe.batch_size or 96, recipe.seed)
+    return (
+        model,
+        loss,
+        rows.held_out,
+        functools.partial(rows.batches, recipe.batch_size or 96, recipe.seed),
+    )
 
 
 def _image_task(recipe: SparseRecipe, lam: float) -> Task:
@@ -102,7 +113,12 @@ def _image_task(recipe: SparseRecipe, lam: float) -> Task:
     operator = random_operator(recipe.operator, IMAGE_PATCH, recipe.rate, recipe.seed).factored
     patches = Patches(source, IMAGE_PATCH, recipe.batch_size or 8, recipe.seed)
     held_out = Patches(validation, IMAGE_PATCH, 32).batch(0)
-    return model, functools.partial(sparse_tasks.image_loss, model, operator), held_out, patches.dataset
+    return (
+        model,
+        functools.partial(sparse_tasks.image_loss, model, operator),
+        held_out,
+        patches.dataset,
+    )
 
 
 def _digest(array: np.ndarray | None) -> str | None:

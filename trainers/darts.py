@@ -37,7 +37,9 @@ def plan(
         if harden and isinstance(solver, Searchable):
             solver.harden(depth)
 
-    def stage(name: str, depth: int, updates: Sequence[Update], share: float, prepare: Callable[[], None]) -> Stage:
+    def stage(
+        name: str, depth: int, updates: Sequence[Update], share: float, prepare: Callable[[], None]
+    ) -> Stage:
         return Stage(
             name,
             updates,
@@ -48,7 +50,9 @@ def plan(
             xla,
         )
 
-    traced = tf.function(lambda depth: loss(held_out, depth, True), autograph=False, jit_compile=xla)
+    traced = tf.function(
+        lambda depth: loss(held_out, depth, True), autograph=False, jit_compile=xla
+    )
 
     def validate(depth: int) -> float:
         return float(np.nan_to_num(traced(depth), nan=np.inf))
@@ -64,7 +68,13 @@ def plan(
 
     depths = sorted({math.ceil(share * solver.depth) for share in GROWTH})
     growing = [
-        stage(f"depth {depth}", depth, searching, 0.3 + depth / solver.depth, functools.partial(fix, before))
+        stage(
+            f"depth {depth}",
+            depth,
+            searching,
+            0.3 + depth / solver.depth,
+            functools.partial(fix, before),
+        )
         for before, depth in zip([0, *depths], depths, strict=False)
     ]
     return [*growing, stage("tuning", solver.depth, [steps], TUNING_SHARE, keep_the_better)]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import itertools
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from ldamp_tf.denoisers.precision import fastest_precision
 from ldamp_tf.errors import InputError, note
 from ldamp_tf.files.atomic import PathLike
 from ldamp_tf.network import Network
-from ldamp_tf.operators import Colour, Operator, random_operator
+from ldamp_tf.operators import Colour, Operator, random_operator, stored
 from trainers import denoiser_losses, loop, replicas, schedules, sources, stages
 from trainers.patches import SCALES, Patches
 from trainers.recipe import Recipe
@@ -87,11 +86,7 @@ def _settings(recipe: Recipe, operator: Operator | None) -> dict[str, Any]:
         if settings[name] and Path(settings[name]).exists():
             settings[name] = Path(settings[name]).resolve()
     if operator is not None:
-        digest = hashlib.sha256(str(operator.image_shape).encode())
-        for name, array in operator.arrays.items():
-            if name != "energy":  # A sum, whose rounding differs between machines.
-                digest.update(array.numpy().tobytes())
-        settings["operator"] = f"instrument {digest.hexdigest()[:12]}"
+        settings["operator"] = f"instrument {stored.digest(operator)}"
     return settings
 
 

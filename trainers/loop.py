@@ -136,7 +136,10 @@ class _Run:
     def steps_of(self, stage: Stage, end: float) -> Iterator[None]:
         """Trains until the share `end` of the budget is spent, yielding after each step."""
         progress = self.progress
-        steppers = [replicas.Stepper(stage.loss, u.variables, u.optimizer(), stage.xla) for u in stage.updates]
+        steppers = [
+            replicas.Stepper(stage.loss, u.variables, u.optimizer(), stage.xla)
+            for u in stage.updates
+        ]
         slots = [variable for stepper in steppers for variable in stepper.optimizer.variables]
         if progress.validation_losses:
             for slot, value in zip(slots, self.optimizer_state, strict=True):

@@ -31,18 +31,32 @@ class Rows:
 
     @classmethod
     def of(
-        cls, y: np.ndarray, truth: np.ndarray | None, matrix: np.ndarray, dictionary: Dictionary, lam: float
+        cls,
+        y: np.ndarray,
+        truth: np.ndarray | None,
+        matrix: np.ndarray,
+        dictionary: Dictionary,
+        lam: float,
     ) -> "Rows":
         is_complex = np.iscomplexobj(matrix)
-        best = real_rows(solve(y, matrix, lam, 1e-5, nonnegative=dictionary.nonnegative), dictionary.pairs)
+        best = real_rows(
+            solve(y, matrix, lam, 1e-5, nonnegative=dictionary.nonnegative), dictionary.pairs
+        )
         data = {"y": real_rows(y, is_complex)}
         problem, reduced, unit = dictionary.reduce(data["y"], lam, tf.float64)
         data["optimum"] = problem.objective(best / unit, reduced).numpy().astype(np.float32)
         if truth is not None:
             data["truth"] = (real_rows(truth, dictionary.pairs) / unit.numpy()).astype(np.float32)
         held = min(max(len(y) // 5, 1), HELD_OUT)
-        training = {name: tf.constant(rows[held:] if len(y) > 1 else rows) for name, rows in data.items()}
-        return cls(dictionary, lam, training, {name: tf.constant(rows[:held]) for name, rows in data.items()})
+        training = {
+            name: tf.constant(rows[held:] if len(y) > 1 else rows) for name, rows in data.items()
+        }
+        return cls(
+            dictionary,
+            lam,
+            training,
+            {name: tf.constant(rows[:held]) for name, rows in data.items()},
+        )
 
     def batches(self, batch_size: int, seed: int, start: int) -> tf.data.Dataset:
         def draw(index: tf.Tensor) -> Batch:
@@ -59,14 +73,18 @@ class Rows:
 
         def error(x: tf.Tensor) -> tf.Tensor:
             if "truth" in batch:
-                above, base = (tf.reduce_sum(tf.square(v), 1) for v in (x - batch["truth"], batch["truth"]))
+                above, base = (
+                    tf.reduce_sum(tf.square(v), 1) for v in (x - batch["truth"], batch["truth"])
+                )
             else:
                 above, base = problem.objective(x, y) - batch["optimum"], batch["optimum"]
             return tf.reduce_sum(weights * above) / (tf.reduce_sum(weights * base) + 1e-20)
 
         return solver.unroll(y, problem, depth, error, training)[1]
 
-    def loss(self, solver: Unfolded, anytime: bool, batch: Batch, depth: int, training: bool) -> tf.Tensor:
+    def loss(
+        self, solver: Unfolded, anytime: bool, batch: Batch, depth: int, training: bool
+    ) -> tf.Tensor:
         """The logarithm keeps the gradient alive near the optimum. `anytime` scores every layer."""
         logs = tf.math.log(tf.maximum(self.errors(solver, batch, depth, training), 0) + GAP_FLOOR)
         return tf.reduce_mean(logs) if anytime else logs[-1]
@@ -78,6 +96,10 @@ class Rows:
         return int(np.clip(np.ceil(DEPTH_SHARE * needed), 4, MOST_DEPTH))
 
 
-def image_loss(model: ImageModel, operator: Operator, batch: Batch, depth: int, training: bool) -> tf.Tensor:
-    estimate = model(operator.measure(batch["image"]), operator=operator, depth=depth, training=training)
+def image_loss(
+    model: ImageModel, operator: Operator, batch: Batch, depth: int, training: bool
+) -> tf.Tensor:
+    estimate = model(
+        operator.measure(batch["image"]), operator=operator, depth=depth, training=training
+    )
     return tf.reduce_mean(denoiser_losses.log_error(estimate, batch["image"]))

@@ -20,7 +20,9 @@ def define_flags() -> None:
     flags.DEFINE_float("lam", None, "λ, above 0.")
     flags.DEFINE_string("output", None, "The .npy file for X, [k, n].")
     flags.DEFINE_string("model", None, "A model.keras of asista-train for this matrix and λ.")
-    flags.DEFINE_float("tolerance", 1e-4, "Bounds each row's duality gap, relative to its objective.")
+    flags.DEFINE_float(
+        "tolerance", 1e-4, "Bounds each row's duality gap, relative to its objective."
+    )
     flags.DEFINE_bool("nonnegative", False, "Keeps x at or above zero.")
 
 
@@ -42,11 +44,21 @@ def main(arguments: list[str]) -> None:
     from asista_tf.solving import solve
 
     with warnings.catch_warnings(record=True) as complaints:
-        x = solve(targets, matrix, FLAGS.lam, FLAGS.tolerance, FLAGS.model, FLAGS.nonnegative, progress=True)
+        x = solve(
+            targets,
+            matrix,
+            FLAGS.lam,
+            FLAGS.tolerance,
+            FLAGS.model,
+            FLAGS.nonnegative,
+            progress=True,
+        )
     with atomic.replacing(FLAGS.output) as scratch, scratch.open("wb") as file:
         np.save(file, x)
     rows = len(np.atleast_2d(x))
-    print(f"{FLAGS.output}: {rows} rows, with {np.count_nonzero(x) / rows:.1f} non-zeros on average")
+    print(
+        f"{FLAGS.output}: {rows} rows, with {np.count_nonzero(x) / rows:.1f} non-zeros on average"
+    )
     if complaints:
         print(f"warning: {complaints[0].message}", file=sys.stderr)
         sys.exit(NOT_CONVERGED)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 from ldamp_tf import command, shared_flags
-from ldamp_tf.errors import InputError, RecoveryError, note
+from ldamp_tf.errors import InputError, RecoveryError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -110,13 +110,9 @@ def _write(report: "Report", colour: bool) -> None:
     if FLAGS.uncertainty:
         if report.uncertainty is None:
             raise InputError(f"--method={FLAGS.method} gives no --uncertainty; use auto")
-        results.write_image(
-            FLAGS.uncertainty, report.uncertainty, report.uncertainty.max() or 1, colour
-        )
-    white = FLAGS.white or results.white_level(report.image)
-    if not FLAGS.white and white != 1 and FLAGS.output.lower().endswith(results.EIGHT_BIT_SUFFIXES):
-        note(f"{FLAGS.output} shows {white:.5g} as white; see --white")
-    results.write_image(FLAGS.output, report.image, white, colour)
+        top = report.uncertainty.max() or 1
+        results.write_image(FLAGS.uncertainty, report.uncertainty, colour, top)
+    results.write_image(FLAGS.output, report.image, colour, FLAGS.white)
 
 
 def _print(report: "Report", reference: "np.ndarray | None") -> None:

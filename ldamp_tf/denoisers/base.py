@@ -3,9 +3,13 @@
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 from keras import ops
 
 Tensor = Any  # A tensor of whichever back end Keras runs on.
+
+# Orthonormal, so noise stays white. Nearly all of a photograph's detail lands in the first row.
+OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 
 
 class Posterior(NamedTuple):
@@ -36,17 +40,18 @@ class Denoiser(keras.Model):
         """The estimate, with a variance if the denoiser predicts one and otherwise None."""
         channels = noisy.shape[-1]
         if len(ops.shape(sigma)) < 4:
-            sigma = ops.reshape(sigma, [-1, 1, 1, 1]) * ops.ones_like(noisy[:, :1, :1, :1])
+            sigma = ops.reshape(sigma * ops.ones_like(noisy[:, 0, 0, 0]), [-1, 1, 1, 1])
         if channels == 1:
             return self.denoise(noisy, sigma, training)
-        planes = ops.concatenate(ops.split(noisy, channels, axis=-1))
-        result = self.denoise(planes, ops.tile(sigma, [channels, 1, 1, 1]), training)
-        return Posterior(
-            *(
-                part if part is None else ops.concatenate(ops.split(part, channels), axis=-1)
-                for part in result
-            )
-        )
+        # Channels are denoised one by one, so colour first turns into channels that share little.
+        turns = channels == 3 and self.is_scale_free
+        basis = ops.convert_to_tensor(OPPONENT if turns else np.eye(channels), "float32")
+        planes = ops.concatenate(ops.split(noisy @ ops.transpose(basis), channels, axis=-1))
+        image, variance = self.denoise(planes, ops.tile(sigma, [channels, 1, 1, 1]), training)
+        image = ops.concatenate(ops.split(image, channels), axis=-1) @ basis
+        if variance is not None:
+            variance = ops.concatenate(ops.split(variance, channels), axis=-1) @ basis**2
+        return Posterior(image, variance)
 
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
         """Denoises [B,H,W,1], given σ as [B,1,1,1] or [B,H,W,1]."""

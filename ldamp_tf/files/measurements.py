@@ -80,28 +80,13 @@ def interpret(fields: dict[str, np.ndarray], path: PathLike) -> tuple[np.ndarray
 
 
 def _operator(fields: dict[str, np.ndarray]) -> "Operator":
-    from ldamp_tf import operators
-    from ldamp_tf.operators import checks
+    from ldamp_tf.operators import Colour, checks, stored
 
     shape = checks.image_shape(checks.indices(fields["shape"], "shape", 2**31 - 1).numpy(), (2, 3))
     plane, channels = shape[:2], (*shape, 1)[2]
     if channels not in (1, 3):
         raise InputError(f"shape is {shape}; an image has one channel or three")
-    operator: Operator
-    match fields["operator"].item():
-        case "matrix":
-            mixes_channels = channels == 3 and fields["matrix"].shape[1:] == (np.prod(shape),)
-            operator = operators.Matrix(fields["matrix"], shape if mixes_channels else plane)
-        case "cdp":
-            operator = operators.CodedDiffraction(fields["phases"], fields["samples"])
-        case "fourier":
-            operator = operators.Fourier(fields["mask"], bool(np.all(fields.get("real", False))))
-        case "multicoil":
-            operator = operators.MultiCoil(fields["mask"], fields["maps"])
-        case "block":
-            operator = operators.Blocks(fields["matrix"], plane, fields.get("positions"))
-        case _:
-            operator = operators.Hadamard(fields["patterns"], plane, fields.get("permutation"))
-    if operator.image_shape[:2] != plane:
-        raise InputError(f"shape is {plane}, but the operator's is {operator.image_shape[:2]}")
-    return operators.Colour(operator) if channels > operator.image_shape[2] else operator
+    kind = fields["operator"].item()
+    mixes_channels = kind == "matrix" and fields["matrix"].shape[1:] == (np.prod(shape),)
+    operator = stored.build(kind, shape if mixes_channels else plane, fields)
+    return Colour(operator) if channels > operator.image_shape[2] else operator

@@ -4,7 +4,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from ldamp_tf.errors import InputError
+from ldamp_tf.errors import InputError, note
 from ldamp_tf.files.atomic import PathLike, replacing
 from ldamp_tf.files.pictures import TIFF_SUFFIXES
 
@@ -29,7 +29,9 @@ def check_holds_stack(path: PathLike, frames: int) -> None:
         raise InputError(f"{path} cannot hold {frames} frames; write .npy or .tif")
 
 
-def write_image(path: PathLike, image: np.ndarray, white: float, colour: bool) -> None:
+def write_image(
+    path: PathLike, image: np.ndarray, colour: bool, white: float | None = None
+) -> None:
     """.npy and .tif keep the floats as they are. The others clip to [0, white], in eight bits."""
     with replacing(path) as scratch:
         if scratch.suffix.lower() == ".npy":
@@ -38,5 +40,7 @@ def write_image(path: PathLike, image: np.ndarray, white: float, colour: bool) -
         elif scratch.suffix.lower() in TIFF_SUFFIXES:
             tifffile.imwrite(scratch, visible(image), photometric="rgb" if colour else "minisblack")
         else:
+            if white is None and (white := white_level(image)) != 1:
+                note(f"{path} shows {white:.5g} as white")
             levels = np.clip(visible(image) / white, 0, 1) * 255
             Image.fromarray(levels.round().astype(np.uint8)).save(scratch, quality=95)

@@ -64,7 +64,7 @@ def _separator(path: Path, lines: list[str], whole_numbers: bool) -> str | None:
             return separator
     if not any("," in line for line in sample) or re.search(r"\d +[-+]?\d", sample[0]):
         return None
-    if whole_numbers or not all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", x) for x in sample):
+    if whole_numbers or not all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", x) for x in body):
         return ","
     # Every line looks like 12,5: two columns, or one with decimal commas.
     if any(SURELY_DECIMAL.fullmatch(line) or "," not in line for line in sample):

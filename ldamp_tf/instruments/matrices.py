@@ -1,5 +1,6 @@
 """Instruments that a matrix describes: for the whole image, or for each block."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from ldamp_tf.errors import InputError, note
 from ldamp_tf.instruments.description import Instrument
 from ldamp_tf.instruments.layouts import arrange
-from ldamp_tf.operators import Blocks, Matrix, Operator
+from ldamp_tf.operators import Blocks, Matrix, Operator, per_channel
 
 
 def interpret(instrument: Instrument, y: np.ndarray | None) -> tuple[Any, Operator]:
@@ -18,6 +19,13 @@ def interpret(instrument: Instrument, y: np.ndarray | None) -> tuple[Any, Operat
     tile: tuple[int, ...] = (block, block) if block else instrument.plane
     if instrument.is_colour and not block and 3 * math.prod(tile) in instrument.matrix.shape:
         tile = (*tile, 3)  # One matrix mixes the channels.
+    elif instrument.is_colour and instrument.matrix.shape[::2] == (3, math.prod(tile)):
+        greys = (
+            dataclasses.replace(instrument, matrix=own, shape=instrument.plane)
+            for own in instrument.matrix
+        )
+        joined = per_channel([interpret(grey, None)[1] for grey in greys])
+        return None if y is None else arrange(y, joined.y_shape[1:], True, flips=True), joined
     matrix = _as_rows(instrument, tile)
 
     operator: Operator

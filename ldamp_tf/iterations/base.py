@@ -111,9 +111,15 @@ def blank(y: tf.Tensor, operator: Operator) -> tf.Tensor:
 
 def flat_fit(y: tf.Tensor, operator: Operator) -> tf.Tensor:
     """The even grey that explains y best, and black where the operator is blind to grey."""
-    response = operator.measure(tf.ones([1, *operator.image_shape]))
-    level = tf.reduce_sum(y * response, 1) / (energy(response) + 1e-4 * operator.energy)
-    return each(level) + blank(y, operator)
+    return each(grey_level(y, white_response(operator), operator)) + blank(y, operator)
+
+
+def white_response(operator: Operator) -> tf.Tensor:
+    return operator.measure(tf.ones([1, *operator.image_shape]))
+
+
+def grey_level(y: tf.Tensor, response: tf.Tensor, operator: Operator) -> tf.Tensor:
+    return tf.reduce_sum(y * response, 1) / (energy(response) + 1e-4 * operator.energy)
 
 
 def averaged(average: tf.Tensor, image: tf.Tensor, layer: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,16 @@ import keras
 import tensorflow as tf
 
 from ldamp_tf.errors import InputError
-from ldamp_tf.iterations.base import TINY, Iteration, averaged, box_blur, each, mean, real
+from ldamp_tf.iterations.base import (
+    TINY,
+    Iteration,
+    averaged,
+    box_blur,
+    each,
+    mean,
+    real,
+    white_response,
+)
 from ldamp_tf.operators import Blocks, Operator
 
 RIDGE = 1e-4
@@ -47,9 +56,7 @@ class BlockVAMP(Iteration):
         if not isinstance(operator, Blocks):
             raise InputError("method blockvamp needs a block operator; use auto")
         # Each block starts at its own grey: one matrix would turn their errors into one pattern.
-        response = tf.reshape(
-            operator.measure(tf.ones([1, *operator.image_shape])), operator.y_shape
-        )
+        response = tf.reshape(white_response(operator), operator.y_shape)
         floor = 1e-4 * operator.energy / real(operator.y_shape[0])
         fits = tf.reduce_sum(tf.reshape(y, [-1, *operator.y_shape]) * response, -1, keepdims=True)
         levels = fits / (tf.reduce_sum(response**2, -1, keepdims=True) + floor)

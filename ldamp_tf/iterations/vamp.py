@@ -5,7 +5,18 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, energy, flat_fit, mean, real
+from ldamp_tf.iterations.base import (
+    TINY,
+    Iteration,
+    averaged,
+    each,
+    energy,
+    flat_fit,
+    grey_level,
+    mean,
+    real,
+    white_response,
+)
 from ldamp_tf.operators import Operator
 
 PRIOR_WEIGHT = 32.0  # In measurements: the denoiser knows its own error to about a quarter.
@@ -22,6 +33,7 @@ class VAMPState(NamedTuple):
     guess_error: tf.Tensor
     noise: tf.Tensor
     noise_is_known: tf.Tensor
+    white_response: tf.Tensor
     average: tf.Tensor
 
 
@@ -46,7 +58,18 @@ class VAMP(Iteration):
         assumed = FIRST_RIDGE * error * operator.energy / real(operator.equations)
         known = tf.constant(noise is not None)
         noise = assumed if noise is None else noise
-        return VAMPState(grey, grey, tf.sqrt(error), 0 * grey, grey, error, noise, known, grey)
+        return VAMPState(
+            image=grey,
+            noisy=grey,
+            sigma=tf.sqrt(error),
+            variance=0 * grey,
+            guess=grey,
+            guess_error=error,
+            noise=noise,
+            noise_is_known=known,
+            white_response=white_response(operator),
+            average=grey,
+        )
 
     def call(
         self,
@@ -57,18 +80,26 @@ class VAMP(Iteration):
         layer: tf.Tensor,
         training: bool = False,
     ) -> VAMPState:
+        # Matrices of 0 and 1 measure the mean exactly, and the scaled step would overshoot it.
         residual = y - operator.measure(state.guess)
+        offset = grey_level(residual, state.white_response, operator)
+        residual -= offset[:, None] * state.white_response
+
         dual, gains = operator.invert_gram(residual, (state.noise / state.guess_error)[:, None])
         step = operator.back_project(dual)
         scale, sigma, noise = _calibrate(state, operator, gains, energy(step), energy(dual))
-        noisy = state.guess + each(scale) * step
+        noisy = state.guess + each(offset) + each(scale) * step
         image, variance = self.denoise(noisy, sigma, layer, training)
         slope = tf.stop_gradient(tf.clip_by_value(mean(variance) / sigma**2, 1e-4, MOST_SLOPE))
-        guess = (image - each(slope) * noisy) / each(1 - slope)
-        error = sigma**2 * slope / (1 - slope)
-        average = averaged(state.average, image, layer)
-        return VAMPState(
-            image, noisy, sigma, variance, guess, error, noise, state.noise_is_known, average
+        return state._replace(
+            image=image,
+            noisy=noisy,
+            sigma=sigma,
+            variance=variance,
+            guess=(image - each(slope) * noisy) / each(1 - slope),
+            guess_error=sigma**2 * slope / (1 - slope),
+            noise=noise,
+            average=averaged(state.average, image, layer),
         )
 
     def finish(self, state: VAMPState, y: tf.Tensor, operator: Operator) -> tf.Tensor:

@@ -2,12 +2,13 @@
 
 from ldamp_tf.operators.base import Operator
 from ldamp_tf.operators.blocks import Blocks
+from ldamp_tf.operators.colour import Colour, PerChannel, per_channel
+from ldamp_tf.operators.custom import Custom, check_adjoint
 from ldamp_tf.operators.diffraction import CodedDiffraction
 from ldamp_tf.operators.fourier import Fourier, MultiCoil
 from ldamp_tf.operators.hadamard import Hadamard
 from ldamp_tf.operators.matrix import Matrix
 from ldamp_tf.operators.simulated import random_operator, simulate
-from ldamp_tf.operators.wrappers import Colour, Custom, check_adjoint
 
 __all__ = [
     "Blocks",
@@ -19,7 +20,9 @@ __all__ = [
     "Matrix",
     "MultiCoil",
     "Operator",
+    "PerChannel",
     "check_adjoint",
+    "per_channel",
     "random_operator",
     "simulate",
 ]

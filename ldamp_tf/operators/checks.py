@@ -62,6 +62,9 @@ def indices(array: Any, name: str, bound: Any, rank: int = 1) -> tf.Tensor:
 
 def image_shape(shape: Sequence[Any], lengths: Sequence[int] = (2,)) -> tuple[Any, ...]:
     if any(map(tf.is_symbolic_tensor, shape)):
+        sides = tf.cast(tf.stack(shape[:2]), tf.int64)
+        fits = tf.reduce_all(sides > 0) & (tf.reduce_prod(sides) <= limits.MOST_PIXELS)
+        require(fits, "shape is {}; an image has from 1 to {} pixels", sides, limits.MOST_PIXELS)
         return tuple(shape)
     if len(shape) not in lengths:
         raise InputError(f"shape is {tuple(shape)}; expected (height, width)")

@@ -10,11 +10,11 @@ from ldamp_tf import limits
 from ldamp_tf.errors import InputError
 from ldamp_tf.operators.base import Operator
 from ldamp_tf.operators.blocks import Blocks
+from ldamp_tf.operators.colour import Colour, per_channel
 from ldamp_tf.operators.diffraction import CodedDiffraction
 from ldamp_tf.operators.fourier import Fourier, mirrored, radii
 from ldamp_tf.operators.hadamard import Hadamard, coarse_to_fine
 from ldamp_tf.operators.matrix import Matrix
-from ldamp_tf.operators.wrappers import Colour
 
 BLOCK = 33
 Shape = tuple[int, int]
@@ -28,8 +28,15 @@ def random_operator(
     limits.check_image(shape[:2], "shape")
     if kind not in KINDS:
         raise InputError(f"operator is {kind!r}; expected one of {', '.join(KINDS)}")
-    grey = KINDS[kind]((shape[0], shape[1]), rate, tf.stack([tf.cast(seed, tf.int64), 1]))
-    return Colour(grey) if tuple(shape[2:]) == (3,) else grey
+
+    def draw(channel: int) -> Operator:
+        return KINDS[kind]((shape[0], shape[1]), rate, tf.stack([tf.cast(seed, tf.int64), channel]))
+
+    if tuple(shape[2:]) != (3,):
+        return draw(1)
+    return (
+        Colour(draw(1)) if kind in ("fourier", "hadamard") else per_channel([*map(draw, range(3))])
+    )
 
 
 def simulate(

@@ -14,7 +14,6 @@ EDGE_MARGIN = 1.03  # Lanczos finds the largest eigenvalue from below.
 # Chebyshev's error falls as 2 exp(−2 steps / √κ), so steps = 1.15 √κ leaves a fifth at worst.
 STEPS_PER_ROOT = 1.15
 RANK_TOLERANCE = 1e-10  # Weaker directions drown in the rounding of float32 products.
-NULL_RIDGE = 1e-3
 
 
 class Spectrum(NamedTuple):
@@ -102,8 +101,9 @@ def invert_factored(
     basis: tf.Tensor, eigenvalues: tf.Tensor, y: tf.Tensor, ridge: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """(AAᵀ + ridge)⁻¹ y from `factor`, and 1 / (λ + ridge), which stays finite where λ = 0."""
-    null_ridge = NULL_RIDGE * tf.reduce_mean(eigenvalues) + 1e-30
-    gains = 1 / (tf.where(eigenvalues > 0, eigenvalues, null_ridge) + ridge)
+    # Aᵀ erases the null space anyway, and a large gain there would magnify the rounding.
+    typical = tf.reduce_mean(eigenvalues) + 1e-30
+    gains = 1 / (tf.where(eigenvalues > 0, eigenvalues, typical) + ridge)
     inside = y @ basis
     weighted = inside * (gains[..., :-1] - gains[..., -1:])
     return tf.matmul(weighted, basis, transpose_b=True) + y * gains[..., -1:], gains

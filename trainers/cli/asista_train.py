@@ -26,8 +26,12 @@ def define_flags() -> None:
     flags.DEFINE_string("truth", None, "FILE[:NAME] of their X, for --loss=mse.")
     flags.DEFINE_enum("loss", "objective", ["objective", "mse"], "The LASSO's own, or supervised.")
     flags.DEFINE_bool("nonnegative", False, "Keeps x at or above zero.")
-    flags.DEFINE_enum("solver", "searched", ["searched", "asista", "lista"], "asista is the slides'.")
-    flags.DEFINE_integer("depth", None, "Layers. Default: by the problem, or the slides' 100.", 1, 1000)
+    flags.DEFINE_enum(
+        "solver", "searched", ["searched", "asista", "lista"], "asista is the slides'."
+    )
+    flags.DEFINE_integer(
+        "depth", None, "Layers. Default: by the problem, or the slides' 100.", 1, 1000
+    )
     flags.DEFINE_bool("harden", None, "Ends on a discrete structure. Default: for searched.")
     flags.DEFINE_integer("batch_size", None, "Rows or patches in a step. Default: 96 or 8.", 1)
     flags.DEFINE_integer("seed", 0, "Seeds all that is random.", 0, 2**31 - 1)

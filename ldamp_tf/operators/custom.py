@@ -1,4 +1,4 @@
-"""Operators made from other operators: colour, and a user's own."""
+"""A user's own LinearOperator, and the check of its adjoint."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -14,29 +14,6 @@ from ldamp_tf.operators.base import Operator
 from ldamp_tf.probes import signs
 
 ADJOINT_TOLERANCE = 1e-3
-
-
-class Colour(Operator):
-    """A grey operator applied to red, green and blue in turn: y is [3, ...]."""
-
-    def __init__(self, grey: Operator) -> None:
-        if grey.image_shape[2] != 1:
-            raise InputError("colour needs an operator on real grey images")
-        self.grey = grey
-        super().__init__([*grey.image_shape[:2], 3], [3, *grey.y_shape], {}, grey.is_complex)
-
-    def measure(self, images: tf.Tensor) -> tf.Tensor:
-        planes = tf.reshape(tf.transpose(images, [0, 3, 1, 2]), [-1, *self.grey.image_shape])
-        return tf.reshape(self.grey.measure(planes), [-1, self.equations])
-
-    def back_project(self, y: tf.Tensor) -> tf.Tensor:
-        planes = self.grey.back_project(tf.reshape(y, [-1, self.grey.equations]))
-        return tf.transpose(tf.reshape(planes, [-1, 3, *self.image_shape[:2]]), [0, 2, 3, 1])
-
-    def with_arrays(self, arrays: Mapping[str, Any]) -> Self:
-        operator = super().with_arrays(arrays)
-        operator.grey = self.grey
-        return operator
 
 
 class Custom(Operator):

@@ -1,0 +1,89 @@
+"""What the benchmarks share: the data folder, choosing parts, timing and printing."""
+
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from absl import app, flags
+
+import ldamp_tf
+from ldamp_tf.files import collections
+
+FLAGS = flags.FLAGS
+flags.DEFINE_string("data", "../shared/data", "The folder of data sets that BUILD.md describes.")
+flags.DEFINE_string("runs", "runs", "Where trained models and figures go. Runs there are reused.")
+flags.DEFINE_list("only", None, "The parts to run. Default: all.")
+
+
+def data(name):
+    return Path(FLAGS.data) / name
+
+
+def runs(name):
+    Path(FLAGS.runs).mkdir(exist_ok=True)
+    return Path(FLAGS.runs) / name
+
+
+def images(folder, size=0, colour=False):
+    return collections.read_pictures(collections.name_pictures([data(folder)]), size, colour)
+
+
+def mean_psnr(pictures, kind, rate, method="auto", model=None, **options):
+    trials = ldamp_tf.evaluate(pictures, kind, [rate], [method], model, **options)
+    return np.mean([trial.psnr for trial in trials])
+
+
+def seconds(*jobs, repeats=5):
+    """The median warm time of each job. They take turns, so all meet the same machine."""
+    times = [[] for _ in jobs]
+    for _ in range(repeats + 1):
+        for job, own in zip(jobs, times, strict=True):
+            start = time.perf_counter()
+            job()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own[1:]) for own in times]
+
+
+def binary(name):
+    return str(Path(sys.executable).with_name(name))
+
+
+def command(name, *arguments, **options):
+    line = [binary(name), *map(str, arguments), *(f"--{k}={v}" for k, v in options.items())]
+    return subprocess.run(line, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def train(binary_name, run_name, **options):
+    command(binary_name, workdir=runs(run_name), **options)
+    return runs(run_name) / "model.keras"
+
+
+def peak_gib(code):
+    """The peak resident memory of a fresh Python process that runs `code`."""
+    report = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    output = subprocess.check_output([sys.executable, "-c", f"{code}\n{report}"], text=True)
+    return int(output.split()[-1]) / 2**20
+
+
+def row(*cells):
+    texts = (f"{cell:.2f}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells)
+    print("| " + " | ".join(texts) + " |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    print("|" + "---|" * len(cells))
+
+
+def main(*parts):
+    def run(_):
+        for part in parts:
+            if not FLAGS.only or part.__name__ in FLAGS.only:
+                print(f"\n## {part.__name__}: {part.__doc__}", flush=True)
+                part()
+
+    app.run(run)

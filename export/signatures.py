@@ -1,0 +1,153 @@
+"""What a server computes: the functions behind `serving_default`, each with a test request."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from asista_tf.dictionary import real_rows
+from asista_tf.model import SparseModel
+from asista_tf.solving import exact_solver, solve
+from asista_tf.synthetic import sample
+from export import wire
+from ldamp_tf.bound import Recovery
+from ldamp_tf.compiled import Compiled
+from ldamp_tf.denoisers import using_precision
+from ldamp_tf.errors import InputError
+from ldamp_tf.files import collections
+from ldamp_tf.network import Network
+from ldamp_tf.operators import Colour, Custom, Operator, checks, pairs, simulate, stored
+from ldamp_tf.operators.base import shape_of
+from ldamp_tf.pipeline import restore
+
+Tensors = Mapping[str, tf.Tensor]
+TEST_BATCH = 2
+MOST_IMAGES, MOST_VECTORS = 32, 4096  # In one batch of the server, and so in one request.
+
+
+@dataclasses.dataclass(frozen=True)
+class Signature:
+    """`mismatch` says how far an answer to `request` is from the library's, relative to its range."""
+
+    function: Callable[..., Tensors]
+    specs: Sequence[tf.TensorSpec]
+    tracked: Sequence[Any]
+    request: Mapping[str, np.ndarray]
+    mismatch: Callable[[Tensors], float]
+    most_batch: int | None  # None where requests cannot share a batch.
+    alias: str | None = None
+
+
+def built_in(network: Network, operator: Operator, precision: str) -> Signature:
+    """y → image, with the operator among the model's weights."""
+    model = Recovery(network, operator, precision)
+    spec = tf.TensorSpec(model.y_shape, name="y")
+
+    def serve(y: tf.Tensor) -> Tensors:
+        restored = model.restore(tf.ensure_shape(y, spec.shape, name="shape_of_y"))
+        return {"image": restored.image, "valid": restored.valid}
+
+    run, y = Compiled(network, operator, network, precision), _test_measurements(operator)
+    if isinstance(operator, Custom):
+        return Signature(
+            serve, [spec], [model, operator.linear], {"y": y}, _checker(run, y), MOST_IMAGES
+        )
+    return Signature(
+        serve, [spec], [model], {"y": y}, _checker(run, y), MOST_IMAGES, wire.alias(operator)
+    )
+
+
+def any_size(network: Network, operator: Operator, precision: str) -> Signature:
+    """(y, an operator's arrays) → image, for all operators of the same kind as this one."""
+    colour = isinstance(operator, Colour)
+    grey = operator.grey if isinstance(operator, Colour) else operator
+    if isinstance(grey, Custom):
+        raise InputError("a LinearOperator of your own has no arrays to send; export it built in")
+    y, arrays = _test_measurements(operator), wire.operator_inputs(operator)
+    fields = grey.stored_arrays()
+    specs = [tf.TensorSpec([None, None, *y.shape[2:]], name="y")]
+    for name, array in arrays.items():
+        shape: list[int | None] = [None] * array.ndim
+        if (
+            name in ("shape", "positions")
+            or np.iscomplexobj(fields[name])
+            or (grey.kind, name) == ("block", "matrix")
+        ):
+            shape[-1] = array.shape[-1]
+        specs.append(tf.TensorSpec(shape, array.dtype, name))
+
+    def serve(*inputs: tf.Tensor) -> Tensors:
+        named = {
+            spec.name: tf.ensure_shape(value, spec.shape, name=f"shape_of_{spec.name}")
+            for spec, value in zip(specs, inputs, strict=True)
+        }
+        y, shape = named.pop("y"), tf.unstack(named.pop("shape"))
+        named = {k: pairs.join(v) if np.iscomplexobj(fields[k]) else v for k, v in named.items()}
+        own = stored.build(grey.kind, (*shape, grey.image_shape[2]), {**fields, **named})
+        count = own.samples * (3 if colour else 1)
+        checks.require(
+            tf.equal(shape_of(y)[1], count),
+            "y has {} values in a row, but the operator gives {}",
+            shape_of(y)[1],
+            count,
+        )
+        with using_precision(network, precision):
+            restored = restore(network, own, y, colour)
+        return {"image": restored.image, "valid": restored.valid}
+
+    run = Compiled(network, operator, network, precision)
+    return Signature(serve, specs, [network], {"y": y, **arrays}, _checker(run, y), None)
+
+
+def sparse(model: SparseModel, tolerance: float) -> Signature:
+    """y → x: the learned layers, then the exact solver until each row's gap meets `tolerance`."""
+    solver = exact_solver(model.dictionary, model.solver)
+    spec = tf.TensorSpec([None, *model.y_shape], name="y")
+    lam, bound = (np.float64(number) for number in (model.lam, tolerance))
+
+    def serve(y: tf.Tensor) -> Tensors:
+        y = tf.ensure_shape(y, spec.shape, name="shape_of_y")
+        rows = tf.cast(tf.reshape(y, [-1, model.parts[0].shape[0]]), tf.float64)
+        finite = tf.reduce_all(tf.math.is_finite(rows), 1, keepdims=True)
+        own = dataclasses.replace(solver, dictionary=model.dictionary)
+        x, gap = own(tf.where(finite, rows, 0), lam, bound)
+        x = tf.where(finite, tf.cast(x, tf.float32), np.nan)
+        return {"x": tf.reshape(x, [-1, *model.x_shape]), "valid": finite[:, 0] & (gap <= bound)}
+
+    matrix = model.matrix()
+    y = sample(matrix, TEST_BATCH, 0, model.nonnegative)[1]
+    y *= (
+        10 * model.lam / (np.abs(y @ matrix.conj()).max() or 1)
+    )  # So that x is neither 0 nor dense.
+    request = real_rows(y, model.is_complex).astype(np.float32).reshape(-1, *model.y_shape)
+
+    def mismatch(answer: Tensors) -> float:
+        # By objective, since nearly collinear columns leave x itself undecided.
+        expected = solve(y, matrix, model.lam, tolerance, model, model.nonnegative)
+        found = np.asarray(answer["x"], np.float64).reshape(len(y), -1)
+        own, theirs = (
+            model.dictionary.problem(lam).objective(x, real_rows(y, model.is_complex))
+            for x in (real_rows(expected, model.pairs), found)
+        )
+        return float(np.max(np.abs(theirs / own - 1))) * 1e-4 / max(tolerance, 1e-4)
+
+    return Signature(serve, [spec], [model], {"y": request}, mismatch, MOST_VECTORS)
+
+
+def _test_measurements(operator: Operator) -> np.ndarray:
+    height, width, channels = operator.image_shape
+    photographs = collections.read_pictures(collections.name_pictures(), max(height, width))
+    images = [image[:height, :width] for image in photographs.values()][:TEST_BATCH]
+    if channels > 2:
+        images = [image[..., None] * np.linspace(1, 0.5, channels) for image in images]
+    return wire.measurements(np.stack([simulate(operator, image) for image in images]), operator)[0]
+
+
+def _checker(run: Compiled, y: np.ndarray) -> Callable[[Tensors], float]:
+    def mismatch(answer: Tensors) -> float:
+        expected = run(y, None).image
+        return float(np.abs(answer["image"] - expected).max() / np.ptp(expected))
+
+    return mismatch

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import scipy.io
+import scipy.signal
+
+from ldamp_tf.denoisers import Bank, DnCNN, using_precision
+from ldamp_tf.denoisers.matconvnet import read_bank
+
+
+def constant_denoiser(offset):
+    model = DnCNN(depth=2, width=1)
+    model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
+    model.last.bias.assign([-offset])
+    return model
+
+
+def test_bank_routes_each_example_by_its_own_sigma():
+    bank = Bank([constant_denoiser(offset) for offset in (1, 2, 3)], edges=[0, 10, 20, 40])
+    result = bank(np.zeros((4, 3, 3, 2), np.float32), np.float32([35, 5, 15, 900]) / 255)
+    np.testing.assert_allclose(result[:, 1, 1], [[3, 3], [1, 1], [2, 2], [3, 3]])
+
+
+def test_matconvnet_file_equals_its_layers_in_scipy(tmp_path, rng):
+    kernels = [rng.standard_normal((3, 3, *shape)) for shape in [(1, 4), (4, 4), (4, 1)]]
+    bias, gain, shift, mean = rng.standard_normal((4, 4))
+    spread = 1 + rng.random(4)
+
+    def layer(kind, *weights):
+        cell = np.empty(len(weights), object)
+        cell[:] = [*weights, None][:-1]
+        return {"type": kind, "weights": cell}
+
+    layers = [
+        *(layer("conv", kernels[0], bias), layer("relu"), layer("conv", kernels[1], bias)),
+        *(layer("bnorm", gain, shift, np.stack([mean, spread], 1)), layer("relu")),
+        *(layer("conv", kernels[2], np.zeros(1)), layer("loss")),
+    ]
+    scipy.io.savemat(tmp_path / "net_sigma0to10.mat", {"net": {"layers": np.array(layers)}})
+
+    def correlate(planes, kernel):
+        padded = np.pad(planes, [(1, 1), (1, 1), (0, 0)])
+        outputs = [scipy.signal.correlate(padded, k, "valid") for k in np.moveaxis(kernel, -1, 0)]
+        return np.concatenate(outputs, -1)
+
+    image = rng.random((7, 9, 1), np.float32)
+    features = np.maximum(correlate(image, kernels[0]) + bias, 0)
+    features = np.maximum(
+        gain * (correlate(features, kernels[1]) + bias - mean) / spread + shift, 0
+    )
+    found = read_bank(tmp_path)(image[None], np.float32([0.01]))[0]
+    np.testing.assert_allclose(found, image - correlate(features, kernels[2]), atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (5, 37, 1), (18, 16, 3)])
+def test_unet_takes_any_size_in_any_units(unet, shape, rng):
+    noisy, sigma = rng.random((2, *shape), np.float32), np.float32([0.05, 0.2])
+    expected = 1000 * unet(noisy, sigma) - 70
+    assert expected.shape == noisy.shape
+    np.testing.assert_allclose(unet(1000 * noisy - 70, 1000 * sigma), expected, atol=0.05)
+
+
+@pytest.mark.parametrize("sigma", [0.03, 0.1, 0.3])
+def test_shipped_variance_is_the_error_and_the_divergence(unet, photo, rng, sigma):
+    clean, level = photo("astronaut", 192)[None, ..., None], np.float32([sigma])
+    noise, probe = rng.standard_normal((2, *clean.shape), np.float32)
+    image, variance = unet.posterior(clean + sigma * noise, level)
+    assert np.mean((image - clean) ** 2) == pytest.approx(np.mean(variance), rel=0.2)
+    divergence = np.mean(probe * (unet(clean + sigma * noise + 1e-3 * probe, level) - image)) / 1e-3
+    assert divergence == pytest.approx(np.mean(variance) / sigma**2, rel=0.2)
+
+
+def test_bfloat16_is_close_and_ends_with_its_block(unet, photo):
+    inputs = photo()[None, ..., None], np.float32([0.05])
+    exact = unet(*inputs)
+    with using_precision(unet, "bfloat16"):
+        assert 0 < np.abs(unet(*inputs) - exact).max() < 0.01
+    np.testing.assert_array_equal(unet(*inputs), exact)

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from ldamp_tf import Network, state_evolution
+from ldamp_tf.denoisers import Denoiser, Posterior
+from ldamp_tf.iterations import AMP, LDAMP, LDIT, VAMP
+from ldamp_tf.operators import Matrix, random_operator, simulate
+
+
+class Wiener(Denoiser):
+    """The exact posterior for white pixels of unit variance, whose divergence is known."""
+
+    predicts_variance = True
+
+    def denoise(self, noisy, sigma, training):
+        gain = 1 / (1 + sigma**2)
+        return Posterior(gain * noisy, gain * sigma**2 * tf.ones_like(noisy))
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "cdp"])
+@pytest.mark.parametrize("iteration", [LDAMP, LDIT])
+def test_the_papers_equations_in_numpy(iteration, kind, rng):
+    operator = random_operator(kind, (12, 12), 0.4)
+    m, dense = operator.samples, operator.to_dense().numpy().astype(float)
+    gain = np.sqrt(144 / np.sum(dense**2))
+    y = dense @ rng.standard_normal(144)
+    x, onsager = np.zeros(144), 0
+    for _ in range(4):
+        z = gain * (y - dense @ x) + onsager
+        sigma = np.linalg.norm(z) / np.sqrt(m) * (2 if iteration is LDIT else 1)
+        x = (x + gain * z @ dense) / (1 + sigma**2)
+        onsager = z * 144 / (1 + sigma**2) / m * (iteration is LDAMP)
+    found = Network([iteration(Wiener())], 4)(np.float32([y]), operator=operator)
+    np.testing.assert_allclose(np.ravel(found), x, atol=2e-3)
+
+
+@pytest.mark.parametrize(("iteration", "spread"), [(AMP, 1), (VAMP, 1), (VAMP, 30)])
+def test_a_gaussian_prior_leads_to_the_ridge_estimate(iteration, spread, rng):
+    matrix = rng.standard_normal((400, 1024)) / 20 * np.geomspace(1, spread, 400)[:, None]
+    y = matrix @ rng.standard_normal(1024) + 0.5 * rng.standard_normal(400)
+    expected = matrix.T @ np.linalg.solve(matrix @ matrix.T + 0.25 * np.eye(400), y)
+    network, operator = Network([iteration(Wiener())], 30), Matrix(matrix, (32, 32)).factored
+    state = network.unroll(np.float32([y]), operator, noise=tf.constant([0.25]))
+    assert np.linalg.norm(np.ravel(state.image) - expected) < 0.05 * np.linalg.norm(expected)
+
+
+def test_vamp_finds_the_noise_level(unet, photo):
+    operator, image = random_operator("cdp", (96, 96), 0.3).factored, photo(size=96)
+    clean, noisy = (simulate(operator, image, snr).view(np.float32) for snr in (None, 15))
+    state = Network([VAMP(unet)]).unroll(noisy[None], operator)
+    assert float(state.noise[0]) == pytest.approx(np.var(noisy - clean), rel=0.15)
+    assert float(state.sigma[0]) == pytest.approx(np.std(state.noisy[0, ..., 0] - image), rel=0.05)
+
+
+def test_tied_and_untied_layers_run_the_same_loop(unet, photo):
+    operator = random_operator("cdp", (32, 32), 0.3)
+    y = simulate(operator, photo(size=32)).view(np.float32)[None]
+    tied, untied = Network([VAMP(unet)], 3), Network([VAMP(unet) for _ in range(3)], 3)
+    traced = tf.function(lambda y: tied(y, operator=operator.factored), autograph=False)
+    np.testing.assert_allclose(untied(y, operator=operator), traced(y), atol=1e-4)
+
+
+def test_state_evolution_has_its_closed_form_for_a_wiener_filter(rng):
+    image = rng.standard_normal((128, 128)).astype(np.float32)
+    expected = [1.0]
+    for _ in range(5):
+        variance = expected[-1] / 0.4
+        expected.append(variance / (1 + variance))
+    predicted = state_evolution.predict(Network([LDAMP(Wiener())], 5), image, 0.4)
+    np.testing.assert_allclose(predicted, expected[1:], rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("method", "kind", "follows"),
+    [("ldamp", "gaussian", True), ("auto", "cdp", True), ("ldit", "gaussian", False)],
+)
+def test_state_evolution_follows_message_passing_alone(unet, photo, method, kind, follows):
+    image, operator = photo("astronaut", 128), random_operator(kind, (128, 128), 0.1)
+    network = state_evolution.network_for(unet, kind, method, 6)
+    trace = state_evolution.measure(network, operator, simulate(operator, image), image)
+    gaps = 10 * np.log10(trace.errors / state_evolution.predict(network, image, 0.1, kind))
+    assert (np.abs(gaps).max() < 0.7) == follows
+
+
+def test_the_predicted_rate_gives_the_wanted_psnr(unet, photo):
+    image, network = photo("astronaut", 128), state_evolution.network_for(unet, "cdp", depth=6)
+    operator = random_operator(
+        "cdp", image.shape, state_evolution.rate_needed(network, [image], 30, "cdp")
+    )
+    trace = state_evolution.measure(network, operator, simulate(operator, image), image)
+    assert -10 * np.log10(trace.errors[-1]) == pytest.approx(30, abs=0.6)

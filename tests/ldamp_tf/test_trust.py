@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from ldamp_tf import examine
+from ldamp_tf import operators as ops
+from ldamp_tf.scores import psnr
+
+SHAPE = (99, 66)
+
+
+@pytest.fixture(scope="module")
+def image(photo):
+    return photo("astronaut", 99)[:, :66]
+
+
+@pytest.mark.parametrize("kind", ["cdp", "gaussian", "block", "fourier", "hadamard"])
+def test_shuffled_measurements_are_doubted_and_sound_ones_are_not(kind, image, rng):
+    operator = ops.random_operator(kind, SHAPE, 0.2)
+    y = ops.simulate(operator, image)
+    report = examine([y, rng.permutation(y.ravel()).reshape(y.shape)], operator)
+    assert [bool(verdict.doubt) for verdict in report.verdicts] == [False, True]
+
+
+@pytest.mark.parametrize("kind", ["cdp", "gaussian", "block"])
+def test_the_forecast_holds_and_another_operator_is_doubted(kind, image):
+    operator, other = (ops.random_operator(kind, SHAPE, 0.2, seed) for seed in (0, 1))
+    report = examine([ops.simulate(source, image) for source in (operator, other)], operator)
+    assert report.verdicts[0].estimated_psnr == pytest.approx(psnr(report.image[0], image), abs=1.5)
+    errors, spreads = np.abs(report.image[0] - image).ravel(), report.uncertainty[0].ravel()
+    assert 0.88 < np.mean(errors < 2 * spreads) < 0.99
+    assert report.verdicts[1].doubt
+
+
+def test_column_major_pixels_and_a_wrong_shape_are_named(image):
+    operator = ops.random_operator("gaussian", SHAPE, 0.2)
+    y = ops.simulate(operator, image.ravel(order="F").reshape(SHAPE))
+    doubt = examine(y, operator).verdicts[0].doubt
+    assert "--order" in doubt and "--shape=66x99" in doubt
+
+
+def test_transposed_blocks_are_named(photo):
+    image, operator = photo(size=132), ops.random_operator("block", (132, 132), 0.2)
+    transposed = image.reshape(4, 33, 4, 33).transpose(0, 3, 2, 1).reshape(132, 132)
+    assert "--order" in examine(ops.simulate(operator, transposed), operator).verdicts[0].doubt
