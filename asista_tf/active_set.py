@@ -1,13 +1,11 @@
 """Exact steps on each row's support: feature-sign search (Lee, Battle, Raina and Ng 2007)."""
 
 import numpy as np
-import scipy.linalg
 import tensorflow as tf
 
 from asista_tf.problem import Lasso
 
 DAMPING = 1e-11  # Turns a singular step into a long one, which ends by dropping an entry.
-SPARE = 4  # A support passes the matrix's rank only for such a step.
 
 
 def newton_step(
@@ -19,8 +17,7 @@ def newton_step(
     """
     size = x.shape[1]
     pull = tf.where(x == 0, problem.pull(correlation), 0)
-    has_room = tf.math.count_nonzero(x, 1, dtype=tf.int32) < gram.shape[0] - size
-    admits = settled & has_room & (tf.reduce_max(pull, 1) > problem.lam)
+    admits = settled & (tf.reduce_max(pull, 1) > problem.lam)
     newcomer = tf.one_hot(tf.where(admits, tf.argmax(pull, 1), -1), size, dtype=x.dtype)
     signs = tf.sign(x + newcomer * correlation)
 
@@ -38,12 +35,9 @@ def newton_step(
     def packed(values: tf.Tensor) -> tf.Tensor:
         return tf.scatter_nd(slots, tf.gather_nd(values, members), shape)
 
-    # Empty places point past the columns, into the identity that `gram` ends with.
-    spare = size + tf.range(shape[1])
-    columns = tf.tensor_scatter_nd_update(tf.broadcast_to(spare, shape), slots, members[:, 1])
-    system = tf.gather(
-        tf.reshape(gram, [-1]), columns[:, :, None] * gram.shape[1] + columns[:, None]
-    )
+    columns = tf.scatter_nd(slots, members[:, 1] + 1, shape)  # `gram` has zeros at index 0.
+    system = tf.gather(tf.reshape(gram, [-1]), columns[:, :, None] * (size + 1) + columns[:, None])
+    system += tf.linalg.diag(tf.cast(columns == 0, x.dtype))
     own, own_signs = packed(x), packed(signs)
     wanted = packed(correlation) - problem.lam * own_signs
     move = tf.linalg.cholesky_solve(tf.linalg.cholesky(system), wanted[..., None])[..., 0]
@@ -56,7 +50,7 @@ def newton_step(
 
 
 def padded_gram(matrix: np.ndarray) -> np.ndarray:
-    """AᵀA, a little damped, then an identity as large as the largest support."""
+    """AᵀA, a little damped, behind a row and a column of zeros."""
     gram = matrix.T @ matrix
     gram[np.diag_indices_from(gram)] *= 1 + DAMPING
-    return scipy.linalg.block_diag(gram, np.eye(min(matrix.shape) + SPARE))
+    return np.pad(gram, [(1, 0), (1, 0)])

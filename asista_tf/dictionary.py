@@ -1,6 +1,7 @@
 """A matrix, set up once for all the problems that share it."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class Dense(tf.linalg.LinearOperatorFullMatrix):
 
 
 class Reduced(NamedTuple):
-    """The same problems with orthogonal rows, ‖A‖ = 1 and y near 1. Its x times `unit` is theirs."""
+    """The same problems with orthogonal rows, ‖A‖ = 1 and y near 1. Its x is in `unit`s."""
 
     problem: Lasso
     y: tf.Tensor
@@ -80,8 +81,10 @@ def factorise(matrix: np.ndarray, nonnegative: bool = False) -> Dictionary:
         basis = np.linalg.svd(scaled, full_matrices=False).U
     rows = basis.T @ scaled
     norm = np.linalg.norm(rows, axis=1).max() or 1.0
-    parts = (real, basis, rows / norm, norm * size)
-    return Dictionary(*(tf.constant(part, tf.float64) for part in parts), nonnegative, pairs)
+    double = functools.partial(tf.constant, dtype=tf.float64)
+    return Dictionary(
+        double(real), double(basis), double(rows / norm), double(norm * size), nonnegative, pairs
+    )
 
 
 def real_form(matrix: np.ndarray, pairs: bool) -> np.ndarray:

@@ -26,7 +26,7 @@ class Solution(NamedTuple):
 class ExactSolver:
     """Float32 layers find each row's support; float64 then solves on it and certifies.
 
-    `gram` is from `padded_gram`, or None where Newton steps do not apply and ADMM has to go all the way.
+    `gram` is from `padded_gram`; without one, as for complex x, ADMM goes all the way.
     With `coherent` columns, ADMM spreads each entry over its look-alikes, so it is left out.
     """
 

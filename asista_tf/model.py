@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+import asista_tf.search  # noqa: F401  (A model file may name its layers.)
 from asista_tf.dictionary import Dictionary, real_form
 from asista_tf.layers import Unfolded
 from ldamp_tf.errors import InputError

@@ -4,7 +4,7 @@ import dataclasses
 
 import tensorflow as tf
 
-# ρ = RIDGE · (a typical eigenvalue) · (λ / λ_max)^RIDGE_POWER is near ADMM's best on random matrices.
+# ρ = RIDGE · (typical eigenvalue) · (λ / λ_max)^RIDGE_POWER suits ADMM on random matrices.
 RIDGE = 5.0
 RIDGE_POWER = 0.78
 

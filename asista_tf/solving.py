@@ -96,12 +96,12 @@ def chunk_size(shape: tuple[int, ...]) -> int:
 def exact_solver(dictionary: Dictionary, learned: Unfolded | None = None) -> ExactSolver:
     """Chooses the way that suits the matrix."""
     columns = dictionary.matrix.shape[1]
-    if dictionary.pairs or 32 * columns**2 > min(limits.most_array_bytes(), 2**31):
+    if dictionary.pairs or 8 * columns**2 > min(limits.most_array_bytes(), 2**31):
         return ExactSolver(dictionary, None, learned=learned)
     gram = padded_gram(dictionary.matrix.numpy())
-    lengths = np.sqrt(np.diag(gram)[:columns]) + 1e-300
+    lengths = np.sqrt(np.diag(gram)[1:]) + 1e-300
     sample = np.arange(0, columns, max(columns // 256, 1))
-    cosines = np.abs(gram[sample, :columns]) / lengths[sample, None] / lengths
+    cosines = np.abs(gram[1 + sample, 1:]) / lengths[sample, None] / lengths
     cosines[np.arange(len(sample)), sample] = 0
     return ExactSolver(
         dictionary, tf.constant(gram), bool(np.median(cosines.max(1)) > COHERENCE), learned
@@ -117,7 +117,7 @@ def _graph(
         is_object = isinstance(model, SparseModel)
         loaded = model if isinstance(model, SparseModel) else _load(fingerprint(model))
         loaded.check_trained_for(matrix, lam, nonnegative, "the model" if is_object else str(model))
-    digest = hashlib.sha1(np.ascontiguousarray(matrix), usedforsecurity=False).digest()
+    digest = hashlib.sha1(np.ascontiguousarray(matrix).data, usedforsecurity=False).digest()
     key = (digest, matrix.shape, matrix.dtype, nonnegative, loaded)
     with _lock:
         if key not in _solvers:

@@ -69,7 +69,9 @@ def peak_gib(code):
 
 
 def row(*cells):
-    texts = (f"{cell:.2f}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells)
+    texts = (
+        f"{cell:.2f}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells
+    )
     print("| " + " | ".join(texts) + " |", flush=True)
 
 

@@ -40,19 +40,26 @@ def figure4():
     bank = train("figure4-bank", bins=True, steps=3000, **small)
     rng, photographs = np.random.default_rng(0), list(images("paper7", 256).values())
     corners = rng.integers(256 - 40, size=(100, 2))
-    patches = np.stack([photographs[i % 7][r : r + 40, c : c + 40, None] for i, (r, c) in enumerate(corners)])
+    patches = np.stack(
+        [photographs[i % 7][r : r + 40, c : c + 40, None] for i, (r, c) in enumerate(corners)]
+    )
     header("method", "scheme", "tested at 0.20", "tested at 0.05")
     for method in ("ldit", "ldamp"):
         unrolled = {"method": method, "iterations": 6, "rate": 0.2, **small}
         layerwise = train(f"figure4-{method}-layerwise", scheme="layerwise", steps=1800, **unrolled)
-        joint = train(f"figure4-{method}-joint", scheme="end_to_end", init=layerwise, steps=400, **unrolled)
-        for scheme, model in [("end to end", joint), ("layer by layer", layerwise), ("denoiser by denoiser", bank)]:
+        joint = train(
+            f"figure4-{method}-joint", scheme="end_to_end", init=layerwise, steps=400, **unrolled
+        )
+        for scheme, model in [
+            ("end to end", joint),
+            ("layer by layer", layerwise),
+            ("denoiser by denoiser", bank),
+        ]:
             network = methods.build_network(ldamp_tf.load_model(model), method, method, 6)
             scores = []
             for rate in (0.2, 0.05):
                 operator = random_operator("gaussian", (40, 40), rate, seed=1)
-                run = tf.function(network.call, autograph=False)
-                errors = run(operator.measure(patches), operator=operator) - patches
+                errors = network(operator.measure(patches), operator=operator) - patches
                 scores.append(np.mean(-10 * np.log10(np.mean(np.square(errors), (1, 2, 3)))))
             row(method, scheme, *scores)
 
@@ -108,7 +115,9 @@ def sure():
     tests = [(spoil(image), image) for image in images("paper7").values()]
     header("loss", "dB")
     for loss, options in [("supervised", {}), ("sure", {"data": noisy, "data_sigma": 25})]:
-        model = ldamp_tf.load_model(train(f"sigma25-{loss}", loss=loss, sigma=25, minutes=2, **options))
+        model = ldamp_tf.load_model(
+            train(f"sigma25-{loss}", loss=loss, sigma=25, minutes=2, **options)
+        )
         sigma = np.float32([25 / 255])
         row(loss, np.mean([psnr(model(r[None, ..., None], sigma)[0, ..., 0], x) for r, x in tests]))
 
@@ -119,7 +128,9 @@ def _text_page(rng):
     font = ImageFont.truetype(matplotlib.font_manager.findfont(family), size)
     page, ink = Image.new("L", (256, 256), int(rng.integers(215, 256))), int(rng.integers(50))
     for top in range(0, 256, size + 4):
-        words = ("".join(rng.choice(list(string.ascii_lowercase), rng.integers(2, 9))) for _ in range(12))
+        words = (
+            "".join(rng.choice(list(string.ascii_lowercase), rng.integers(2, 9))) for _ in range(12)
+        )
         ImageDraw.Draw(page).text((2, top), " ".join(words), ink, font)
     return page
 

@@ -29,7 +29,7 @@ MOST_IMAGES, MOST_VECTORS = 32, 4096  # In one batch of the server, and so in on
 
 @dataclasses.dataclass(frozen=True)
 class Signature:
-    """`mismatch` says how far an answer to `request` is from the library's, relative to its range."""
+    """`mismatch` is how far an answer to `request` lies from the library's, relative to it."""
 
     function: Callable[..., Tensors]
     specs: Sequence[tf.TensorSpec]

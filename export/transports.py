@@ -37,7 +37,7 @@ class Rest:
     def signatures(self) -> dict[str, set[str]]:
         """The names of each signature's inputs."""
         found = self._call("/metadata", None, "metadata")["signature_def"]["signature_def"]
-        return {name: set(signature["inputs"]) for name, signature in found.items()}
+        return {name: set(signature.get("inputs", ())) for name, signature in found.items()}
 
     def predict(self, inputs: Arrays) -> Arrays:
         body = {"signature_name": SIGNATURE, "inputs": {k: v.tolist() for k, v in inputs.items()}}

@@ -92,6 +92,6 @@ def bind(
     iterations: int | None = None,
     precision: str = "float32",
 ) -> Recovery:
-    """A Keras model that recovers what `operator` measures. A model named by path is its own copy."""
+    """A Keras model that recovers what `operator` measures."""
     network = methods.network_for(models.load_model(model), operator, method, iterations)
     return Recovery(network, operator, precision)

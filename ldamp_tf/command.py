@@ -4,7 +4,7 @@ import importlib.util
 import sys
 import warnings
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from absl import app, flags
 
@@ -51,6 +51,10 @@ def _parse(argv: list[str], usage: str) -> list[str]:
 def _describe(flag: flags.Flag) -> str:
     default = "" if flag.default in (None, [], False) else f" Default: {flag.default_unparsed}."
     return flags.text_wrap(f"--{flag.name}: {flag.help}{default}", 100, " " * 6, "  ")
+
+
+def values(*names: str) -> dict[str, Any]:
+    return {name: flags.FLAGS[name].value for name in names}
 
 
 def need(*names: str) -> None:

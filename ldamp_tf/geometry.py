@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
+import tensorflow as tf
 
 from ldamp_tf.iterations.base import flat_fit
 from ldamp_tf.operators import Blocks, Matrix, Operator
 
 MOST_ASPECT = 6
-MOST_SEAM = 2.2
+MOST_SEAM = 1.5
 
 
 def doubt(operator: Operator, y: np.ndarray, image: np.ndarray) -> str | None:
@@ -26,7 +27,7 @@ def _row_length(operator: Matrix, y: np.ndarray) -> str | None:
     y = y / (np.abs(y).max() or 1)
     residual = y - operator.measure(flat_fit(y, operator))
     if "basis" in operator.arrays:
-        ridge = np.float32([[1e-4 * float(operator.energy) / operator.equations]])
+        ridge = tf.fill([1, 1], 1e-4 * operator.energy / operator.equations)
         pixels = operator.least_squares(residual, ridge).numpy().ravel()
     else:
         pixels = operator.back_project(residual).numpy().ravel()
@@ -50,7 +51,8 @@ def _row_length(operator: Matrix, y: np.ndarray) -> str | None:
     ):
         return None
     other_order = "the other --order (F is MATLAB's), or " if best == height else ""
-    return f"the data repeat every {best} pixels, not {width}; try {other_order}--shape={size // best}x{best}"
+    advice = f"try {other_order}--shape={size // best}x{best}"
+    return f"the data repeat every {best} pixels, not {width}; {advice}"
 
 
 def _seams(operator: Blocks, image: np.ndarray) -> str | None:
@@ -65,19 +67,20 @@ def _seams(operator: Blocks, image: np.ndarray) -> str | None:
     as_given, transposed = (_seam_ratio(t, measured) for t in (tiles, tiles.swapaxes(2, 3)))
     if transposed < 0.8 * as_given:
         return "the blocks meet better when transposed; try the other --order (F is MATLAB's)"
-    if as_given > MOST_SEAM:
+    if as_given > max(MOST_SEAM, 0.4 * transposed):
         return "the blocks do not meet their neighbours; check --shape and the blocks' order"
     return None
 
 
 def _seam_ratio(tiles: np.ndarray, measured: np.ndarray) -> float:
-    """The step across blocks' edges over that between as distant lines inside, in the worse axis."""
+    """The typical step across two blocks' edge over the steps beside it, in the worse axis."""
     ratios = []
+    floor = 1e-3 * np.abs(tiles).mean() + 1e-30
     for grid, present in ((tiles, measured), (tiles.transpose(1, 0, 3, 2), measured.T)):
         pairs = present[1:] & present[:-1]
         if pairs.sum() >= 4:
-            # A little way in from the edge, since the denoiser smooths a seam over.
-            across = np.abs(grid[1:, :, 1] - grid[:-1, :, -2])[pairs].mean()
-            inside = np.abs(grid[:, :, 4:-1] - grid[:, :, 1:-4])[present].mean()
-            ratios.append(across / (inside + 1e-4 * np.abs(tiles).mean() + 1e-30))
+            # Lines a little way in from the edge, since the denoiser smooths a seam over.
+            lines = np.stack([grid[:-1, :, -5], grid[:-1, :, -2], grid[1:, :, 1], grid[1:, :, 4]])
+            before, across, after = np.abs(np.diff(lines, axis=0)).mean(-1)[:, pairs] + floor
+            ratios.append(np.exp(np.mean(np.log(2 * across / (before + after)))))
     return max(ratios, default=0.0)

@@ -24,8 +24,8 @@ def check_array(shape: Sequence[int], dtype: npt.DTypeLike, what: object, advice
     size = math.prod(map(int, shape)) * max(np.dtype(dtype).itemsize, 4)
     if size > most_array_bytes():
         raise InputError(
-            f"{what} of shape {'×'.join(map(str, shape))} needs {size / GIB:.1f} GiB, and the limit "
-            f"here is {most_array_bytes() / GIB:.1f} GiB; {advice or 'split it or make it smaller'}"
+            f"{what} of shape {'×'.join(map(str, shape))} needs {size / GIB:.1f} GiB, and the "
+            f"limit here is {most_array_bytes() / GIB:.1f} GiB; {advice or 'split it or make it smaller'}"
         )
 
 

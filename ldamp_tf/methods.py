@@ -76,7 +76,7 @@ def build_network(
 ) -> Network:
     """Puts a denoiser, or the denoisers of a trained network, into a method.
 
-    `auto` means the method `suited`, but a trained network keeps its own method wherever that converges.
+    `auto` means the method `suited`, but a trained network keeps its own where that converges.
     """
     if depth is not None and not 1 <= depth <= MOST_ITERATIONS:
         raise InputError(f"iterations is {depth}; expected 1 to {MOST_ITERATIONS}")

@@ -60,7 +60,8 @@ class Network(keras.Model):
             return tf.nest.map_structure(lambda a, b: tf.ensure_shape(a, b.shape), after, before)
 
         # Repeats of one layer are traced once, as a loop; but replicas cannot meet inside one.
-        looped = range(0) if training else layers[max(last - layers.start, 0) :]
+        repeats = layers[max(last - layers.start, 0) :]
+        looped = repeats if len(repeats) > 1 and not training else range(0)
         for layer in layers[: len(layers) - len(looped)]:
             state = advance(self.layer(layer), tf.constant(layer), state)
         if not looped:

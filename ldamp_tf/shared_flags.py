@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
+from ldamp_tf import command
 from ldamp_tf.errors import InputError
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def instrument() -> "Instrument | None":
     from ldamp_tf.instruments import Instrument
 
     names = [field.name for field in dataclasses.fields(Instrument)]
-    given = {name: FLAGS[name].value for name in names if FLAGS[name].present}
+    given = command.values(*(name for name in names if FLAGS[name].present))
     if "shape" in given:
         given["shape"] = parse_shape(given["shape"])
     return Instrument(**given) if given else None
@@ -97,7 +98,7 @@ def instrument() -> "Instrument | None":
 def instrument_files() -> list[str]:
     from ldamp_tf.instruments.description import ARRAY_FIELDS
 
-    return [FLAGS[name].value for name in ARRAY_FIELDS if FLAGS[name].value]
+    return [*filter(None, command.values(*ARRAY_FIELDS).values())]
 
 
 def parse_shape(text: str) -> tuple[int, ...]:
@@ -109,6 +110,6 @@ def parse_shape(text: str) -> tuple[int, ...]:
 
 def numbers(name: str) -> list[float]:
     try:
-        return [float(value) for value in FLAGS[name].value]
+        return [float(value) for value in FLAGS[name].value or ()]
     except ValueError:
         raise InputError(f"--{name} is {FLAGS[name].value}; expected numbers and commas") from None

@@ -50,13 +50,15 @@ def predict(
     power = float(np.mean(np.square(image)))
     noise = 0.0 if snr_db is None else power / delta * 10 ** (-snr_db / 10)
     error = power if isinstance(first, LDAMP | LDIT) else float(np.var(image))
-    clean = np.repeat(np.float32(image)[None, ..., None], -(-LEAST_PIXELS // image.size), axis=0)
+    clean = np.repeat(
+        image.astype(np.float32)[None, ..., None], -(-LEAST_PIXELS // image.size), axis=0
+    )
     rng, errors = np.random.default_rng(seed), []
     for layer in range(network.depth):
         variance = error * (max(1 / delta - 1, 0) if isinstance(first, VAMP) else 1 / delta) + noise
-        sigma = np.float32(np.sqrt(variance + 1e-12))
+        sigma = float(np.sqrt(variance + 1e-12))
         noisy = clean + sigma * rng.standard_normal(clean.shape, np.float32)
-        told = np.float32([2 * sigma if isinstance(first, LDIT) else sigma])
+        told = np.array([2 * sigma if isinstance(first, LDIT) else sigma], np.float32)
         error = float(np.mean(np.square(network.layer(layer).denoiser(noisy, told) - clean)))
         errors.append(error)
         if isinstance(first, VAMP):

@@ -122,4 +122,6 @@ def _image_task(recipe: SparseRecipe, lam: float) -> Task:
 
 
 def _digest(array: np.ndarray | None) -> str | None:
-    return None if array is None else hashlib.sha256(np.ascontiguousarray(array)).hexdigest()[:12]
+    return (
+        None if array is None else hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()[:12]
+    )

@@ -3,12 +3,14 @@
 import tensorflow as tf
 
 from ldamp_tf.denoisers import Denoiser, Posterior
+from ldamp_tf.iterations.base import box_blur
 from trainers.loop import Batch
 
 PIXELS = (1, 2, 3)
 ERROR_FLOOR = 1e-6  # 60 dB; without it, blank patches would rule a logarithmic loss.
 VARIANCE_WEIGHT = 0.05
-SURE_STEP = 0.05
+SURE_STEP = 0.3
+SURE_VARIANCE_SHARE = 0.2  # SURE is MSE/σ², whose gradient is about this share of log MSE's.
 
 
 def noise_levels(batch: Batch, low: float, high: float) -> tf.Tensor:
@@ -51,17 +53,20 @@ def sure(
     """MSE/σ², estimated as (‖D(r) − y‖² − n σ₀² + 2 σ₀² div D) / (n σ²) (Stein 1981).
 
     The images y hold white Gaussian noise of level σ₀, and r is y with more added to reach σ.
+    The divergence is a central difference. Its step is long, which steadies the gradient, so it
+    counts as a little more noise.
     """
     added = tf.sqrt(tf.maximum(sigma**2 - data_sigma**2, 0))
-    noisy = batch["image"] + added * batch["noise"]
-    step = SURE_STEP * sigma
-    both = denoiser.posterior(
-        tf.concat([noisy, noisy + step * batch["probe"]], 0), tf.concat([sigma, sigma], 0), training
-    )
-    estimate, probed = tf.split(both.image, 2)
-    divergence = batch["probe"] * (probed - estimate) / step
-    risk = tf.square(estimate - batch["image"]) + data_sigma**2 * (2 * divergence - 1)
-    loss = tf.reduce_mean(risk / sigma**2, PIXELS)
+    noisy, step = batch["image"] + added * batch["noise"], SURE_STEP * sigma
+    total = tf.sqrt(sigma**2 + step**2)
+    sides = tf.concat([noisy + step * batch["probe"], noisy - step * batch["probe"]], 0)
+    both = denoiser.posterior(sides, tf.concat([total, total], 0), training)
+    ahead, behind = tf.split(both.image, 2)
+    divergence = batch["probe"] * (ahead - behind) / (2 * step)
+    misfit = (tf.square(ahead - batch["image"]) + tf.square(behind - batch["image"])) / 2
+    loss = tf.reduce_mean((misfit + data_sigma**2 * (2 * divergence - 1)) / sigma**2, PIXELS)
     if training and both.variance is not None:
-        loss += variance_loss(tf.split(both.variance, 2)[0], sigma**2 * divergence)
+        # For an MMSE denoiser, the variance is σ² times the divergence.
+        error = total**2 * tf.nn.relu(box_blur(divergence, 5))
+        loss += SURE_VARIANCE_SHARE * variance_loss(tf.split(both.variance, 2)[0], error)
     return loss

@@ -83,7 +83,7 @@ class Patches:
 
     def _cut(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         height, width = self.shape
-        turns = rng.integers(4)
+        turns = int(rng.integers(4))
         image = np.rot90(image, turns if height == width else turns & 2)
         missing = np.maximum(np.subtract(self.shape, image.shape), 0)
         if missing.any():

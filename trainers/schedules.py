@@ -1,4 +1,4 @@
-"""Learning-rate schedules: (share of the stage that is spent, validation losses so far) → factor."""
+"""Learning-rate schedules: (share of the stage spent, validation losses so far) → factor."""
 
 from collections.abc import Callable, Sequence
 

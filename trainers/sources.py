@@ -4,6 +4,7 @@ import dataclasses
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -56,12 +57,17 @@ def _read_files(files: Sequence[Path]) -> Iterator[np.ndarray]:
             print(f"Skipping an image: {error}", file=sys.stderr)
 
 
-def _tfds_source(name: str, download: bool) -> Source:
+def offline_tfds() -> ModuleType:
+    """TensorFlow Datasets, which by default asks Google Cloud even for its list of builders."""
     import tensorflow_datasets as tfds
 
-    # By default TFDS asks Google Cloud, even for the list of builders.
     tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    return tfds
+
+
+def _tfds_source(name: str, download: bool) -> Source:
+    tfds = offline_tfds()
     if ":" in name.split("/")[0].rstrip("0123456789.*").removesuffix(":"):
         raise InputError(f"tfds:{name} is a community data set, which would run remote code")
     try:

@@ -106,7 +106,8 @@ def end_to_end_stage(
             return Outcome(clean, network(y, operator=operator), 0.0)
         operator, state, calibration = network.prepare(operator), None, 0.0
         for index in range(network.depth):
-            state = network.unroll(y, operator, range(index, index + 1), state, training=True)
+            # Batch norms keep their statistics: a batch's own would hide a blow-up from them.
+            state = network.unroll(y, operator, range(index, index + 1), state)
             calibration += _variance_loss(state, clean) / network.depth
         return Outcome(clean, network.finish(state, y, operator), calibration)
 

@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> None:
     elif operator is None:
         raise InputError("name the operator with --measurements, --matrix, --mask or --hadamard")
     else:
-        options = {name: FLAGS[name].value for name in ("any_size", "precision", "name")}
+        options = command.values("any_size", "precision", "name")
         print(
             export_recovery(
                 FLAGS.output, operator, FLAGS.method, model, FLAGS.iterations, **options

@@ -49,13 +49,11 @@ def main(arguments: list[str]) -> None:
     rates = shared_flags.numbers("rates")
     if not rates or not FLAGS.method or not set(FLAGS.method) <= set(shared_flags.METHODS):
         raise InputError(f"give --rates, and --method from {', '.join(shared_flags.METHODS)}")
-    for name in ("json", "figure", "state_evolution"):
-        if FLAGS[name].value:
-            atomic.check_writable(FLAGS[name].value, () if name == "json" else FIGURE_SUFFIXES)
+    outputs = {k: v for k, v in command.values("json", "figure", "state_evolution").items() if v}
+    for name, path in outputs.items():
+        atomic.check_writable(path, () if name == "json" else FIGURE_SUFFIXES)
     files = collections.name_pictures(arguments)
-    atomic.check_distinct(
-        [*filter(None, [FLAGS.json, FLAGS.figure, FLAGS.state_evolution])], [*files.values()]
-    )
+    atomic.check_distinct([*outputs.values()], [*files.values()])
     images = collections.read_pictures(files, FLAGS.size, FLAGS.colour)
     for rate, image in itertools.product(rates, images.values()):
         limits.check_rate(rate)
@@ -77,7 +75,7 @@ def _score(images: Images, rates: list[float]) -> None:
     from ldamp_tf import evaluation
     from ldamp_tf.files import atomic
 
-    settings = {n: FLAGS[n].value for n in ("model", "iterations", "precision", "snr_db", "seed")}
+    settings = command.values("model", "iterations", "precision", "snr_db", "seed")
     running = evaluation.evaluate(images, FLAGS.operator, rates, FLAGS.method, **settings)
     total = len(images) * len(rates) * len(FLAGS.method)
     trials = list(tqdm(running, total=total, unit="image", disable=None, leave=False))

@@ -39,7 +39,7 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    from ldamp_tf.files import measurements, pictures, results
+    from ldamp_tf.files import measurements, pictures
 
     path = command.only_argument(arguments, "file of measurements")
     _check_outputs(path)
@@ -47,28 +47,33 @@ def main(arguments: list[str]) -> None:
     interpret = _read(path)
 
     command.start_tensorflow()
-    from ldamp_tf.trust import examine
-
     y, operator = interpret()
     if FLAGS.output:
-        for output in filter(None, [FLAGS.output, FLAGS.uncertainty]):
-            if y.size > operator.samples:
-                results.check_holds_stack(output, len(y))
-        if reference is not None and operator.image_shape[2] < 3:
-            reference = pictures.to_grey(reference)
-        if reference is not None and reference.shape[:2] != operator.image_shape[:2]:
-            raise InputError(
-                f"{FLAGS.reference} is {reference.shape[:2]}, but the image is {operator.image_shape[:2]}"
-            )
-        settings = {name: FLAGS[name].value for name in ("noise_sigma", "precision")}
-        frames = y[0] if y.shape == (1, *operator.y_shape) else y
-        report = examine(
-            frames, operator, FLAGS.method, FLAGS.model, FLAGS.iterations, progress=True, **settings
-        )
-        _write(report, operator.image_shape[2] == 3)
-        _print(report, reference)
+        _recover(y, operator, reference)
     if FLAGS.save_measurements:
         measurements.save_measurements(FLAGS.save_measurements, y, operator)
+
+
+def _recover(y: "np.ndarray", operator: "Operator", reference: "np.ndarray | None") -> None:
+    from ldamp_tf.files import pictures, results
+    from ldamp_tf.trust import examine
+
+    plane, colour = operator.image_shape[:2], operator.image_shape[2] == 3
+    if y.size == operator.samples:
+        y = y.reshape(operator.y_shape)
+    else:
+        for output in filter(None, [FLAGS.output, FLAGS.uncertainty]):
+            results.check_holds_stack(output, len(y))
+    if reference is not None:
+        reference = reference if colour else pictures.to_grey(reference)
+        if reference.shape[:2] != plane:
+            raise InputError(
+                f"{FLAGS.reference} is {reference.shape[:2]}, but the image is {plane}"
+            )
+    settings = command.values("method", "model", "iterations", "noise_sigma", "precision")
+    report = examine(y, operator, progress=True, **settings)
+    _write(report, colour)
+    _print(report, reference)
 
 
 def _check_outputs(path: str) -> None:
@@ -81,7 +86,7 @@ def _check_outputs(path: str) -> None:
         "uncertainty": results.SUFFIXES,
         "save_measurements": [".npz"],
     }
-    outputs = {name: FLAGS[name].value for name in suffixes if FLAGS[name].value}
+    outputs = {name: path for name, path in command.values(*suffixes).items() if path}
     for name, output in outputs.items():
         atomic.check_writable(output, suffixes[name])
     inputs = filter(None, [path, FLAGS.reference, *shared_flags.instrument_files()])

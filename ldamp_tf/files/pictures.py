@@ -114,5 +114,7 @@ def square(picture: np.ndarray, size: int) -> np.ndarray:
     top, left = ((extent - side) // 2 for extent in picture.shape)
     centre = Image.fromarray(np.ascontiguousarray(picture[top : top + side, left : left + side]))
     return np.clip(
-        centre.resize((size, size), Image.Resampling.BICUBIC), picture.min(), picture.max()
+        np.asarray(centre.resize((size, size), Image.Resampling.BICUBIC)),
+        picture.min(),
+        picture.max(),
     )

@@ -17,7 +17,7 @@ TEXT_BYTES_PER_BYTE = 4  # Parsing holds each cell as a Python string.
 
 
 def read_table(path: Path, whole_numbers: bool = False) -> np.ndarray:
-    """A two-dimensional array. Titles, headers, comments, blanks and an index column are dropped."""
+    """The numbers in two dimensions, less titles, headers, comments and an index column."""
     limits.check_array(
         [path.stat().st_size * TEXT_BYTES_PER_BYTE // 4], "f4", path, "save it as .npy"
     )

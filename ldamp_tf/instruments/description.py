@@ -82,7 +82,7 @@ class Instrument:
             "matrix": lambda shape: len(shape) > 1 and min(shape) > 1 and _holds(shape, width),
             "positions": lambda shape: len(shape) == 2 and 2 in shape,
         }
-        found = {
+        found: dict[str, Any] = {
             name: _array(source, name, fits.get(name), name in ("positions", "hadamard"))
             for name in ARRAY_FIELDS
             if (source := getattr(self, name)) is not None

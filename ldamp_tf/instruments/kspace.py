@@ -58,7 +58,7 @@ def interpret(instrument: Instrument, kspace: np.ndarray | None) -> tuple[Any, O
 def _mask(mask: np.ndarray) -> np.ndarray:
     if mask.ndim > 2:  # One copy for each coil.
         mask = np.squeeze(mask)
-        mask = mask.any(int(np.argmin(mask.shape))) if mask.ndim == 3 else mask
+        mask = np.abs(mask).sum(int(np.argmin(mask.shape))) if mask.ndim == 3 else mask
     if mask.ndim != 2:
         raise InputError(f"--mask has shape {mask.shape}; expected [H,W]")
     return mask != 0
@@ -97,7 +97,7 @@ def _checked_mask(kspace: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
             return moved
     if filled.sum() > 0.25 * mask.sum() and (filled & ~mask).any() and filled[mask].mean() < 0.9:
         raise InputError(
-            "k-space is zero at many points that --mask marks, and not at others; is it the right mask?"
+            "k-space is zero where --mask marks samples, and not elsewhere; check the mask"
         )
     return mask
 
@@ -116,7 +116,7 @@ def _is_centered(kspace: np.ndarray, told: bool | None) -> bool:
 
 
 def _origin_is_central(instrument: Instrument, kspace: np.ndarray) -> bool:
-    """Scanners centre the image too, as fftshift(fft2(ifftshift(x))). Its edge shows where it is."""
+    """Scanners centre the image too, as fftshift(fft2(ifftshift(x))). Its edge tells."""
     if instrument.origin is not None:
         return False
     planes = np.fft.ifft2(kspace).reshape(-1, *kspace.shape[-2:])

@@ -1,6 +1,5 @@
 """Annealed ADMM, for operators whose errors are far from white: Fourier, coils, Hadamard."""
 
-import os
 from typing import NamedTuple
 
 import keras
@@ -10,8 +9,11 @@ from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, flat_fit, 
 from ldamp_tf.operators import Operator
 from ldamp_tf.probes import signs
 
-P = lambda k, d: float(os.environ.get(k, d))
-
+FIRST_SIGMA, LAST_SIGMA = 0.85, 0.09  # In units of the image's standard deviation.
+RELAXATION = 1.9
+NOISE_FLOOR = 3.0  # σ² stays at least this many times the noise's variance.
+NOISE_KEPT = 1.4  # The denoiser keeps a part of the noise, so the misfit shows too little.
+DOUBT = 0.8  # A misfit under this share of the schedule's σ² may be detail, and not noise.
 LEAST_RIDGE = 1e-4
 CELL = 8
 
@@ -23,11 +25,11 @@ class ADMMState(NamedTuple):
     variance: tf.Tensor
     fitted: tf.Tensor
     dual: tf.Tensor
-    target: tf.Tensor  # σ of the next layer, were there no noise.
+    scheduled: tf.Tensor  # σ of the next layer, were there no noise.
     cooling: tf.Tensor
     noise: tf.Tensor
     noise_is_known: tf.Tensor
-    noise_gain: tf.Tensor
+    noise_gain: tf.Tensor  # What `_quiet_level` makes of measurement noise of unit variance.
     average: tf.Tensor
 
 
@@ -38,7 +40,8 @@ class ADMM(Iteration):
     x = D_σ(z + u);   h = z + ρ (x − z);   z' = argmin ‖y − Az‖² / w + ‖z − h + u‖² / σ²;
     u' = u + z' − h.
 
-    σ falls geometrically, in proportion to the image's contrast, but stays above the noise w.
+    σ falls geometrically but stays above the noise w, which is read off the misfit of x in the
+    image's quietest parts.
     """
 
     default_depth = 12
@@ -50,7 +53,7 @@ class ADMM(Iteration):
         zero = tf.zeros_like(y[:, 0])
         fitted = _fit(flat_fit(y, operator), y, operator, zero)
         contrast = tf.sqrt(tf.reduce_sum(tf.nn.moments(fitted, [1, 2])[1], 1) + TINY)
-        first = tf.stop_gradient(P("S0", 0.7) * contrast)
+        first = tf.stop_gradient(FIRST_SIGMA * contrast)
         white = operator.least_squares(
             signs([1, operator.equations], 0), _ridge(operator, zero[:1])
         )
@@ -61,8 +64,8 @@ class ADMM(Iteration):
             variance=0 * fitted,
             fitted=fitted,
             dual=0 * fitted,
-            target=first,
-            cooling=tf.constant((P("S1", 0.1) / P("S0", 0.7)) ** (1 / max(depth - 1, 1))),
+            scheduled=first,
+            cooling=tf.constant((LAST_SIGMA / FIRST_SIGMA) ** (1 / max(depth - 1, 1))),
             noise=zero if noise is None else noise,
             noise_is_known=tf.constant(noise is not None),
             noise_gain=_quiet_level(white) + 1e-30,
@@ -78,16 +81,18 @@ class ADMM(Iteration):
         layer: tf.Tensor,
         training: bool = False,
     ) -> ADMMState:
-        floor = P("NF", 2) * state.noise / _typical_eigenvalue(operator)
-        sigma = tf.sqrt(state.target**2 + floor)
-        noisy = state.fitted + each(sigma / state.sigma) ** P("DU", 2) * state.dual
-        dual = noisy - state.fitted
+        floor = NOISE_FLOOR * state.noise / _typical_eigenvalue(operator)
+        sigma = tf.sqrt(state.scheduled**2 + floor)
+        dual = each(sigma / state.sigma) ** 2 * state.dual
+        noisy = state.fitted + dual
         image, variance = self.denoise(noisy, sigma, layer, training)
+
         misfit = _fit(image, y, operator, 0 * sigma) - image
-        found = tf.stop_gradient(_quiet_level(misfit) / state.noise_gain) * P("NS", 1)
-        noise = tf.where(state.noise_is_known, state.noise, found)
-        relaxed = state.fitted + P("RE", 1.7) * (image - state.fitted)
-        fitted = _fit(relaxed - dual, y, operator, P("NR", 1) * noise / sigma**2)
+        found = tf.stop_gradient(NOISE_KEPT * _quiet_level(misfit) / state.noise_gain)
+        state = state._replace(noise=tf.where(state.noise_is_known, state.noise, found))
+
+        relaxed = state.fitted + RELAXATION * (image - state.fitted)
+        fitted = _fit(relaxed - dual, y, operator, _certain_noise(state, operator) / sigma**2)
         return state._replace(
             image=image,
             noisy=noisy,
@@ -95,20 +100,27 @@ class ADMM(Iteration):
             variance=variance,
             fitted=fitted,
             dual=dual + fitted - relaxed,
-            target=state.target * state.cooling,
-            noise=noise,
+            scheduled=state.scheduled * state.cooling,
             average=averaged(state.average, image, layer),
         )
 
     def finish(self, state: ADMMState, y: tf.Tensor, operator: Operator) -> tf.Tensor:
-        return _fit(
-            state.average, y, operator, P("NZ", 1) * state.noise / (mean(state.variance) + TINY)
-        )
+        ridge = _certain_noise(state, operator) / (mean(state.variance) + TINY)
+        return _fit(state.average, y, operator, ridge)
+
+
+def _certain_noise(state: ADMMState, operator: Operator) -> tf.Tensor:
+    bar = DOUBT * state.scheduled**2 * _typical_eigenvalue(operator)
+    certainty = 1 / (1 + tf.square(bar / (state.noise + 1e-6 * bar + 1e-37)))
+    return tf.where(state.noise_is_known, 1.0, certainty) * state.noise
 
 
 def _typical_eigenvalue(operator: Operator) -> tf.Tensor:
+    """The geometric mean outside the null space, which one huge eigenvalue does not sway."""
     eigenvalues, counts = operator.spectrum
-    return tf.reduce_sum(counts * eigenvalues**2) / tf.reduce_sum(counts * eigenvalues)
+    unit = operator.energy / real(operator.equations)
+    counts *= tf.cast(eigenvalues > 0.01 * unit, counts.dtype)
+    return tf.exp(tf.reduce_sum(tf.math.xlogy(counts, eigenvalues)) / tf.reduce_sum(counts))
 
 
 def _ridge(operator: Operator, wanted: tf.Tensor) -> tf.Tensor:
@@ -120,7 +132,7 @@ def _fit(images: tf.Tensor, y: tf.Tensor, operator: Operator, ridge: tf.Tensor) 
 
 
 def _quiet_level(images: tf.Tensor) -> tf.Tensor:
-    """The energy of fine detail in the quietest parts, where only noise is left."""
+    """The energy of fine detail in the quietest tenth of the image."""
     padded = tf.pad(images, [[0, 0], [0, 1], [0, 1], [0, 0]], "SYMMETRIC")
     detail = (padded[:, 1:, :-1] - images) ** 2 + (padded[:, :-1, 1:] - images) ** 2
     cells = tf.nn.avg_pool2d(detail, CELL, CELL, "SAME")

@@ -20,7 +20,8 @@ class Iteration(keras.layers.Layer):
     """One layer of a recovery algorithm: (state, y, operator) → state.
 
     In a state, `noisy` is what the denoiser was given, `sigma` its noise level [B] and `image`
-    the estimate, whose expected squared error is `variance`, where there is one. `layer` counts from 0.
+    the estimate, whose expected squared error is `variance`, where there is one.
+    `layer` counts from 0.
     """
 
     default_depth: ClassVar[int] = 10

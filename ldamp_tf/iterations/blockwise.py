@@ -21,7 +21,8 @@ from ldamp_tf.operators import Blocks, Operator
 RIDGE = 1e-4
 DAMPING = 0.85
 MOST_SLOPE = 0.9
-SMOOTHING = 9  # Pixels. The denoiser takes a step in σ for an edge in the picture.
+SLOPE_MARGIN = 1.1  # α settles at δ or below. More is a loud neighbour's doing, and would diverge.
+SMOOTHING = 17  # Pixels. The denoiser takes a step in σ for an edge in the picture.
 ERROR_MARGIN = 1.3  # Up to this factor, a residual above the denoiser's forecast is not noise.
 
 
@@ -56,14 +57,11 @@ class BlockVAMP(Iteration):
         if not isinstance(operator, Blocks):
             raise InputError("method blockvamp needs a block operator; use auto")
         # Each block starts at its own grey: one matrix would turn their errors into one pattern.
-        response = tf.reshape(white_response(operator), operator.y_shape)
-        floor = 1e-4 * operator.energy / real(operator.y_shape[0])
-        fits = tf.reduce_sum(tf.reshape(y, [-1, *operator.y_shape]) * response, -1, keepdims=True)
-        levels = fits / (tf.reduce_sum(response**2, -1, keepdims=True) + floor)
-        grey = _fill_gaps(_spread(operator, levels), operator)
+        grey = _fill_gaps(_greys(y, operator), operator)
+        unknown = 1e6 + _block_mean(operator, 0 * grey)
         known, zero = tf.constant(noise is not None), tf.zeros_like(y[:, 0])
         noise = zero if noise is None else noise * _noise_gain(operator)
-        return BlockState(grey, grey, zero, 0 * grey, grey, 0 * levels + 1e6, noise, known, grey)
+        return BlockState(grey, grey, zero, 0 * grey, grey, unknown, noise, known, grey)
 
     def call(
         self,
@@ -75,16 +73,18 @@ class BlockVAMP(Iteration):
         training: bool = False,
     ) -> BlockState:
         share, covered = _measured_share(operator), _covered(operator)
-        step = _step(state.guess, y, operator)
+        # Matrices of 0 and 1 measure a block's mean exactly, and the scaled step overshoots it.
+        levelled = state.guess + _greys(y - operator.measure(state.guess), operator)
+        step = _step(levelled, y, operator)
         seen = _block_mean(operator, step**2) / share + TINY
         noise = tf.where(state.noise_is_known, state.noise, _excess(seen, state.guess_error))
         left = tf.stop_gradient(seen * (1 / share - 1) + tf.minimum(noise[:, None, None], seen))
-        noisy = state.guess + step * _spread(operator, 1 / share)
+        noisy = levelled + step * _spread(operator, 1 / share)
         everywhere = _spread(operator, left) + (1 - covered) * each(mean(left))
         sigma = tf.sqrt(box_blur(everywhere, SMOOTHING) + TINY)
         image, variance = self.denoise(noisy, sigma, layer, training)
         error = tf.stop_gradient(_block_mean(operator, variance))
-        slope = tf.minimum(error / (left + TINY), MOST_SLOPE)
+        slope = tf.minimum(error / (left + TINY), tf.minimum(SLOPE_MARGIN * share, MOST_SLOPE))
         slopes = _spread(operator, slope)
         guess = (image - slopes * noisy) / (1 - slopes)
         return state._replace(
@@ -102,6 +102,14 @@ class BlockVAMP(Iteration):
         trust = state.variance / (state.variance + each(state.noise) + TINY)
         trust = _spread(operator, _block_mean(operator, trust))
         return _fill_gaps(state.average + trust * _step(state.average, y, operator), operator)
+
+
+def _greys(y: tf.Tensor, operator: Blocks) -> tf.Tensor:
+    """The image of even blocks that explains y best."""
+    response = tf.reshape(white_response(operator), operator.y_shape)
+    floor = 1e-4 * operator.energy / real(operator.y_shape[0])
+    fits = tf.reduce_sum(tf.reshape(y, [-1, *operator.y_shape]) * response, -1, keepdims=True)
+    return _spread(operator, fits / (tf.reduce_sum(response**2, -1, keepdims=True) + floor))
 
 
 def _ridge(operator: Blocks) -> tf.Tensor:

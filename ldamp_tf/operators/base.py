@@ -10,7 +10,7 @@ import tensorflow as tf
 from ldamp_tf.operators import spectra
 from ldamp_tf.operators.spectra import Spectrum
 
-Size = int | tf.Tensor  # A tensor only in a served graph that takes images of any size.
+Size = Any  # An int, or a tensor in a served graph that takes images of any size.
 
 
 class Operator(tf.linalg.LinearOperator):

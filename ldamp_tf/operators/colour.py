@@ -16,7 +16,7 @@ from ldamp_tf.operators.spectra import Spectrum
 
 
 class Colour(Operator):
-    """The same patterns for red, green and blue, as with three detectors behind one mirror array."""
+    """The same patterns for red, green and blue, as with three detectors behind one mask."""
 
     def __init__(self, grey: Operator) -> None:
         if grey.image_shape[2] != 1:

@@ -86,7 +86,7 @@ def coarse_to_fine(shape: Sequence[int]) -> np.ndarray:
 
 
 def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:
-    """H_N is a Kronecker product of small H's: apply each to the last axis, then rotate the axes."""
+    """H is a Kronecker product of small ones: apply each to the last axis, then rotate the axes."""
     batch, left = tf.shape(values)[0], size
     for _ in range(6):  # 32⁶ exceeds the largest image.
         if isinstance(left, int) and left == 1:

@@ -54,5 +54,5 @@ def digest(operator: Operator) -> str:
     grey = operator.grey if isinstance(operator, Colour) else operator
     state = hashlib.sha256(f"{grey.kind} {operator.image_shape}".encode())
     for _, array in sorted(grey.stored_arrays().items()):
-        state.update(np.ascontiguousarray(array))
+        state.update(np.ascontiguousarray(array).data)
     return state.hexdigest()[:16]

@@ -48,7 +48,8 @@ def test_a_labs_matlab_file_comes_back_in_its_own_units(run, tmp_path, photo, rn
     counts = np.uint32(np.round(matrix @ image.ravel("F") * 3000))
     scipy.io.savemat(tmp_path / "lab.mat", {"patterns": matrix.T, "counts": counts})
     run(
-        "ldamp-recover lab.mat --matrix=lab.mat --shape=48x40 --order=F --output=x.npy --save_measurements=m.npz"
+        "ldamp-recover lab.mat --matrix=lab.mat --shape=48x40 --order=F --output=x.npy "
+        "--save_measurements=m.npz"
     )
     result = np.load(tmp_path / "x.npy")
     assert psnr(result / 3000, image) > 26
@@ -63,7 +64,8 @@ def test_a_labs_matlab_file_comes_back_in_its_own_units(run, tmp_path, photo, rn
 
 def test_evaluate_writes_records_and_figures(run, tmp_path):
     result = run(
-        "ldamp-evaluate --size=32 --rates=0.3 --method=auto,ldit --iterations=3 --json=r.json --figure=r.png --state_evolution=s.png"
+        "ldamp-evaluate --size=32 --rates=0.3 --method=auto,ldit --iterations=3 "
+        "--json=r.json --figure=r.png --state_evolution=s.png"
     )
     records = json.loads((tmp_path / "r.json").read_text())
     assert len(records) == 10

@@ -145,6 +145,13 @@ def test_colour_with_shared_patterns_averages_the_noise(photo):
     assert psnr(recover(y, operator), image) > psnr(separate, image) + 1
 
 
+def test_blocks_of_zeros_and_ones_do_as_well_as_gaussian_ones(photo, rng):
+    image = photo(size=96)[None]
+    gaussian, binary = rng.standard_normal((64, 256)), rng.integers(2, size=(64, 256))
+    scores = [mean_psnr(image, ops.Blocks(matrix, (96, 96))) for matrix in (gaussian, binary)]
+    assert scores[1] > scores[0] - 0.5 > 27
+
+
 def test_missing_blocks_leave_the_others_sharp(photo, rng):
     image, matrix = photo(size=96), rng.standard_normal((80, 256))
     positions = [(r, c) for r in range(6) for c in range(6)]

@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> None:
 
     command.no_arguments(arguments)
     command.need("workdir")
-    recipe = SparseRecipe(**{f.name: FLAGS[f.name].value for f in dataclasses.fields(SparseRecipe)})
+    recipe = SparseRecipe(**command.values(*(f.name for f in dataclasses.fields(SparseRecipe))))
     matrix = inputs.read_matrix(FLAGS.matrix) if FLAGS.matrix else None
     measurements = None
     if FLAGS.measurements:

@@ -51,7 +51,7 @@ def main(arguments: list[str]) -> None:
 
     command.no_arguments(arguments)
     command.need("data", "workdir")
-    values = {field.name: FLAGS[field.name].value for field in dataclasses.fields(Recipe)}
+    values = command.values(*(field.name for field in dataclasses.fields(Recipe)))
     recipe = Recipe(**{**values, "sigma": tuple(shared_flags.numbers("sigma"))})
     if not recipe.data.startswith(sources.TFDS_PREFIX):
         sources.open_source(recipe.data)

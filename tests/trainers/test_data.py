@@ -1,0 +1,76 @@
+import socket
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ldamp_tf import InputError
+from trainers import patches, sources
+from trainers.patches import Patches
+
+
+def test_a_folder_as_people_have_it(tmp_path, capsys):
+    (tmp_path / "trip" / ".thumbnails").mkdir(parents=True)
+    Image.new("RGB", (50, 30), (51, 51, 51)).save(tmp_path / "trip" / "a.JPG")
+    Image.fromarray(np.full((3, 5), 26214, np.uint16)).save(tmp_path / "small.png")
+    Image.new("F", (40, 40), 0.6).save(tmp_path / "float.tif")
+    Image.new("L", (40, 40), 255).save(tmp_path / "trip" / ".thumbnails" / "a.png")
+    (tmp_path / "notes.txt").write_text("hello")
+    (tmp_path / "broken.png").write_text("hello")
+    batch = next(iter(Patches(sources.open_source(str(tmp_path)), (16, 24), 200).dataset(0)))
+    assert batch["image"].shape == (200, 16, 24, 1)
+    assert set(np.round(10 * batch["image"].numpy()).ravel()) == {2, 4, 6}
+    assert "broken.png" in capsys.readouterr().err
+
+
+def test_a_folder_without_images_is_an_error(tmp_path):
+    with pytest.raises(InputError, match="holds no images"):
+        sources.open_source(str(tmp_path))
+    (tmp_path / "broken.png").write_text("hello")
+    with pytest.raises(InputError, match="no readable image"):
+        Patches(sources.open_source(str(tmp_path)), (8, 8), 2)
+
+
+def test_large_data_stream_a_pool_at_a_time_and_resume_anywhere(monkeypatch):
+    monkeypatch.setattr(patches, "POOL_PIXELS", 3 * 64)
+    monkeypatch.setattr(patches, "POOL_BATCHES", 2)
+    source = sources.Source(
+        "many", range(12), lambda part: (np.full((8, 8), i, np.float32) for i in part)
+    )
+    seen = [batch["image"].numpy() for batch in Patches(source, (8, 8), 32).dataset(0).take(8)]
+    assert [set(batch.ravel()) for batch in seen[::2]] == [
+        set(range(i, i + 3)) for i in (0, 3, 6, 9)
+    ]
+    np.testing.assert_array_equal(
+        next(iter(Patches(source, (8, 8), 32).dataset(5)))["image"], seen[5]
+    )
+
+
+def test_tfds_reads_a_prepared_data_set_without_the_network(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it used the network"))
+    tfds = sources.offline_tfds()
+
+    class Greys(tfds.core.GeneratorBasedBuilder):
+        VERSION = tfds.core.Version("1.0.0")
+
+        def _info(self):
+            features = tfds.features.FeaturesDict(
+                {"scan": tfds.features.Image(shape=(None, None, 1))}
+            )
+            return tfds.core.DatasetInfo(builder=self, features=features)
+
+        def _split_generators(self, manager):
+            return {"train": self._generate_examples()}
+
+        def _generate_examples(self):
+            return ((i, {"scan": np.full((9, 9 + i, 1), 51 * i, np.uint8)}) for i in range(5))
+
+    with pytest.raises(InputError, match="--download"):
+        sources.open_source("tfds:greys")
+    training, validation = sources.hold_out(sources.open_source("tfds:greys", download=True))
+    assert (len(training), len(validation)) == (4, 1)
+    assert sorted(round(5 * image.mean()) for image in [*training, *validation]) == [0, 1, 2, 3, 4]
+    for name, words in [("huggingface:mnist", "community"), ("no_such_set", "catalogue")]:
+        with pytest.raises(InputError, match=words):
+            sources.open_source(f"tfds:{name}")
