@@ -87,12 +87,9 @@ def any_size(network: Network, operator: Operator, precision: str) -> Signature:
         named = {k: pairs.join(v) if np.iscomplexobj(fields[k]) else v for k, v in named.items()}
         own = stored.build(grey.kind, (*shape, grey.image_shape[2]), {**fields, **named})
         count = own.samples * (3 if colour else 1)
-        checks.require(
-            tf.equal(shape_of(y)[1], count),
-            "y has {} values in a row, but the operator gives {}",
-            shape_of(y)[1],
-            count,
-        )
+        found, message = shape_of(y)[1], "y has {} values in a row, but the operator gives {}"
+        with tf.control_dependencies(checks.require(tf.equal(found, count), message, found, count)):
+            y = tf.identity(y)
         with using_precision(network, precision):
             restored = restore(network, own, y, colour)
         return {"image": restored.image, "valid": restored.valid}

@@ -20,12 +20,17 @@ def most_array_bytes() -> int:
     return int(psutil.virtual_memory().total * MEMORY_SHARE)
 
 
-def check_array(shape: Sequence[int], dtype: npt.DTypeLike, what: object, advice: str = "") -> None:
+def check_array(
+    shape: Sequence[int],
+    dtype: npt.DTypeLike,
+    what: object,
+    advice: str = "split it or make it smaller",
+) -> None:
     size = math.prod(map(int, shape)) * max(np.dtype(dtype).itemsize, 4)
     if size > most_array_bytes():
         raise InputError(
             f"{what} of shape {'×'.join(map(str, shape))} needs {size / GIB:.1f} GiB, and the "
-            f"limit here is {most_array_bytes() / GIB:.1f} GiB; {advice or 'split it or make it smaller'}"
+            f"limit here is {most_array_bytes() / GIB:.1f} GiB; {advice}"
         )
 
 

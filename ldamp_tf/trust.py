@@ -42,7 +42,7 @@ class Verdict:
 
 @dataclasses.dataclass(frozen=True)
 class Report:
-    """`uncertainty` is each pixel's standard deviation, if the method has one; a verdict a frame."""
+    """`uncertainty` is each pixel's standard deviation, if the method has one."""
 
     image: np.ndarray
     uncertainty: np.ndarray | None

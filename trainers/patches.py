@@ -29,7 +29,7 @@ class Patches:
     def __init__(
         self,
         source: Source,
-        shape: tuple[int, int],
+        shape: Sequence[int],
         batch_size: int,
         seed: int = 0,
         scales: Sequence[float] = SCALES,

@@ -37,8 +37,9 @@ def save_measurements(path: PathLike, y: np.ndarray, operator: "Operator") -> No
     grey = operator.grey if isinstance(operator, Colour) else operator
     shape = operator.image_shape if operator.image_shape[2] > 2 else operator.image_shape[:2]
     fields: dict[str, Any] = {"format": FORMAT, "operator": grey.kind, "shape": shape, "y": y}
+    fields |= grey.stored_arrays()
     with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, **fields | grey.stored_arrays())
+        np.savez(file, **fields)
 
 
 def is_measurement_file(spec: PathLike) -> bool:

@@ -10,14 +10,18 @@ from ldamp_tf import limits
 from ldamp_tf.errors import InputError
 
 
-def require(condition: Any, message: str, *values: Any) -> None:
-    """Raises InputError, or in a graph INVALID_ARGUMENT. `values` fill the message's braces."""
+def require(condition: Any, message: str, *values: Any) -> list[tf.Operation]:
+    """Raises InputError, or in a graph INVALID_ARGUMENT. `values` fill the message's braces.
+
+    What has to wait for the check takes the result as its control dependencies.
+    """
     if tf.is_symbolic_tensor(condition):
         words = message.split("{}")
         parts = [part for pair in zip(words, [*values, ""], strict=True) for part in pair]
-        tf.debugging.Assert(condition, parts)
-    elif not condition:
+        return [tf.debugging.Assert(condition, parts)]
+    if not condition:
         raise InputError(message.format(*(np.asarray(value) for value in values)))
+    return []
 
 
 def numbers(array: Any, name: str, ranks: Sequence[int], dtype: Any = None) -> tf.Tensor:

@@ -99,6 +99,9 @@ def test_tables_as_people_save_them(text, tmp_path):
         ("NA,2,3\n4,5,6\n", "line 1"),
         ("1,2,3\n4,5\n", "cut short"),
         ("1,2,3\n4,nan,6\n", "NaN"),
+        ("#DIV/0!,2,3\n4,5,6\n", "line 1"),
+        ("1.5,(2.5),3\n4,5,6\n", "line 1"),
+        ("1.200;5\n3.400;6\n", "group thousands"),
         ("just words\n", "no table"),
     ],
 )
