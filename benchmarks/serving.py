@@ -53,7 +53,7 @@ def latency():
                 lambda y, own=operator: wire.measurements(y, own)[0],
                 (1, 8, 32),
             )
-        model = common.train("asista-train", "searched-1", lam=1, steps=4000, depth=16)
+        model = common.train("asista-train", "searched-1", lam=1, steps=4000, depth=18)
         matrix = synthetic.slides_matrix()
         python = functools.partial(asista_tf.solve, A=matrix, lam=1, model=model)
         y = synthetic.sample(matrix, 4096, 1)[1]

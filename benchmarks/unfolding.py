@@ -14,7 +14,7 @@ from ldamp_tf.operators import random_operator, simulate
 from ldamp_tf.scores import psnr
 
 LAMS = (10, 1, 0.1)
-SEARCHED_DEPTHS = {10: 8, 1: 16, 0.1: 36}
+SEARCHED_DEPTHS = {10: 9, 1: 18, 0.1: 36}
 MATRIX = synthetic.slides_matrix()
 
 
@@ -71,18 +71,21 @@ def tuned_admm(lam, relaxations=(1.0, 1.5, 1.7, 1.85)):
 
 
 def slides():
-    """Iterations / matrix products until the MSE is within 5% of the LASSO solution's"""
+    """Iterations / products until the MSE is within 5% of the LASSO's (their ratio at the end)"""
     figure = Figure((13, 15), layout="constrained")
     panels = figure.subplots(5, 3).T
     header("λ", "ISTA", "LISTA", "AS-ISTA", "AS-ISTA, hardened", "FISTA", "ADMM")
     for lam, (by_layer, by_cost, steps, structure, fixed) in zip(LAMS, panels, strict=True):
-        trial, depth = Trial(lam, seed=1), {10: 30, 1: 60, 0.1: 100}[lam]
+        trial, deep = (
+            Trial(lam, seed=1),
+            {"depth": {10: 30, 1: 60, 0.1: 100}[lam], "batch_size": 32},
+        )
         solvers = {
             "ISTA": ISTA(10_000 if lam < 1 else 1500),
-            "LISTA": trained("lista", lam, 1500, solver="lista", depth=depth),
-            "AS-ISTA": trained("asista", lam, 2500, solver="asista", depth=depth),
+            "LISTA": trained("lista", lam, 2500, solver="lista", **deep),
+            "AS-ISTA": trained("asista", lam, 2500, solver="asista", **deep),
             "AS-ISTA, hardened": trained(
-                "hardened", lam, 2500, solver="asista", depth=depth, harden=True
+                "hardened", lam, 2500, solver="asista", harden=True, **deep
             ),
             "FISTA": FISTA(500),
             "ADMM": ADMM(200),
@@ -91,7 +94,8 @@ def slides():
         for name, solver in solvers.items():
             mse = trial.mse(solver)
             layers, products = first(mse <= 1.05 * trial.lasso_mse, solver)
-            cells.append(f"{layers} / {products}" if layers < np.inf else f"not in {solver.depth}")
+            reached = f"{layers} / {products}" if layers < np.inf else f"not in {solver.depth}"
+            cells.append(f"{reached} ({mse[-1] / trial.lasso_mse:.2f})")
             by_layer.semilogy(range(1, 101)[: len(mse)], mse[:100], label=name)
             by_cost.semilogy(np.cumsum(solver.products())[:200], mse[:200])
         row(lam, *cells)

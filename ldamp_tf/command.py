@@ -28,10 +28,13 @@ def run(
         app.run(main, flags_parser=lambda argv: _parse(argv, usage or ""))
     except (InputError, RecoveryError, OSError) as error:
         sys.exit(f"error: {error}")
-    except MemoryError:
-        sys.exit("error: out of memory; try a smaller input")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    except Exception as error:
+        # By name, since TensorFlow may not have been imported.
+        if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
+            sys.exit("error: out of memory or disk space; free some, or try a smaller input")
+        raise
     sys.exit(0)
 
 

@@ -85,7 +85,7 @@ class Compiled:
 
         def report() -> None:
             if tick:
-                tf.numpy_function(lambda: tick() and None, [], [])
+                tf.numpy_function(lambda: np.bool_(tick()), [], tf.bool)
 
         def recover(y: tf.Tensor, sigma: tf.Tensor, *arrays: tf.Tensor) -> list[tf.Tensor]:
             operator = hollow.with_arrays(dict(zip(names, arrays, strict=True)))

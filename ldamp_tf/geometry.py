@@ -13,9 +13,9 @@ MOST_SEAM = 1.5
 
 
 def doubt(operator: Operator, y: np.ndarray, image: np.ndarray) -> str | None:
-    """What looks wrong, and the flag to try. y is one real row [1, equations]."""
+    """What looks wrong, and the flag to try. y is one real row, and the image is [H,W]."""
     if isinstance(operator, Blocks):
-        return _seams(operator, image[..., 0])
+        return _seams(operator, image)
     if isinstance(operator, Matrix) and operator.image_shape[2] == 1:
         return _row_length(operator, y)
     return None
@@ -26,7 +26,7 @@ def _row_length(operator: Matrix, y: np.ndarray) -> str | None:
     height, width, _ = operator.image_shape
     y = y / (np.abs(y).max() or 1)
     residual = y - operator.measure(flat_fit(y, operator))
-    if "basis" in operator.arrays:
+    if operator.is_factored:
         ridge = tf.fill([1, 1], 1e-4 * operator.energy / operator.equations)
         pixels = operator.least_squares(residual, ridge).numpy().ravel()
     else:
@@ -44,7 +44,9 @@ def _row_length(operator: Matrix, y: np.ndarray) -> str | None:
         for k in range(4, size // 3)
         if size % k == 0 and 1 / MOST_ASPECT <= k * k / size <= MOST_ASPECT
     ]
-    best = max(lengths, key=lambda lag: likeness[lag], default=width)
+    if not lengths:
+        return None
+    best = max(lengths, key=lambda lag: likeness[lag])
     chance = 1 / math.sqrt(size)
     if likeness[best] < likeness[width % size] + 2 * chance or peak(best) < max(
         4 * chance, 2 * peak(width)
@@ -59,11 +61,11 @@ def _seams(operator: Blocks, image: np.ndarray) -> str | None:
     """Blocks that are transposed or out of place do not meet their neighbours."""
     side = operator.side
     rows, columns = (size // side for size in image.shape)
+    if side < 8 or not rows * columns:
+        return None
     measured = np.isin(np.arange(math.prod(operator.grid)), operator.arrays["slots"])
     measured = measured.reshape(operator.grid)[:rows, :columns]
     tiles = image[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
-    if side < 8:
-        return None
     as_given, transposed = (_seam_ratio(t, measured) for t in (tiles, tiles.swapaxes(2, 3)))
     if transposed < 0.8 * as_given:
         return "the blocks meet better when transposed; try the other --order (F is MATLAB's)"

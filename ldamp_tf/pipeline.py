@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.denoisers.base import OPPONENT
-from ldamp_tf.iterations.base import each, energy, flat_fit, mean
+from ldamp_tf.iterations.base import each, energy, flat_fit, mean, real
 from ldamp_tf.network import Network
 from ldamp_tf.operators import Operator
 
@@ -19,7 +19,7 @@ MOST_MISFIT = 2.0
 class Restored(NamedTuple):
     image: tf.Tensor  # [B,H,W,C], and NaN where not valid.
     valid: tf.Tensor  # [B]: y was finite, and the method did not diverge.
-    variance: tf.Tensor  # [B,H,W,C]; NaN for a method that has none.
+    variance: tf.Tensor  # [B,H,W,C]; even, for a method that has none of its own.
 
 
 def restore(
@@ -50,7 +50,9 @@ def restore(
 
     state = network.unroll(rows, operator, noise=noise, training=training, tick=tick)
     image = each(unit) * network.finish(state, rows, operator)
-    variance = each(unit**2) * getattr(state, "variance", np.nan * state.image)
+    # Without a variance of its own, a method's error is δσ², as in state evolution.
+    overall = each(state.sigma**2) * real(operator.samples) / real(operator.pixels)
+    variance = each(unit**2) * getattr(state, "variance", overall + 0 * state.image)
     # A run that explains y worse than a black image does has diverged.
     misfit = energy(rows - operator.measure(state.image))
     valid = finite & tf.math.is_finite(mean(image))

@@ -42,10 +42,10 @@ class Verdict:
 
 @dataclasses.dataclass(frozen=True)
 class Report:
-    """`uncertainty` is each pixel's standard deviation, if the method has one."""
+    """`uncertainty` is each pixel's standard deviation. There is a verdict for each frame."""
 
     image: np.ndarray
-    uncertainty: np.ndarray | None
+    uncertainty: np.ndarray
     verdicts: list[Verdict]
 
 
@@ -68,37 +68,35 @@ def examine(
         _judge(run, *frame) for frame in zip(rows, restored.image, restored.variance, strict=True)
     ]
     variance = restored.variance
-    spread = np.sqrt(
-        as_images(variance.sum(-1, keepdims=True) if variance.shape[-1] == 2 else variance)
-    )
+    variance = variance.sum(-1, keepdims=True) if variance.shape[-1] == 2 else variance
     frames = slice(None) if is_batch else 0
-    uncertainty = None if np.isnan(spread).any() else spread[frames]
-    return Report(as_images(restored.image)[frames], uncertainty, verdicts)
+    return Report(as_images(restored.image)[frames], as_images(np.sqrt(variance))[frames], verdicts)
 
 
 def _judge(run: Compiled, row: np.ndarray, image: np.ndarray, variance: np.ndarray) -> Verdict:
     operator, iteration = run.operator, run.network.iterations[0]
-    y = row.reshape(-1, operator.equations).mean(0, keepdims=True)  # Colour counts as its grey.
-    grey = image.mean(-1, keepdims=True) if run.colour else image
-    psnr = None
-    if isinstance(iteration, AMP | VAMP | BlockVAMP):
-        error = float(np.mean(variance, dtype=np.float64))
-        psnr = 20 * np.log10(white_level(image)) - 10 * np.log10(error + 1e-70)
-        # By the law of total variance, the scene's is the estimate's plus that of its error.
-        unmeasured = max(1 - operator.equations / operator.pixels, 0.25)
-        contrast = (
-            np.var(image, (0, 1), dtype=np.float64).mean()
-            + 1e-6 * np.mean(image, dtype=np.float64) ** 2
-        )
-        unexplained, most = error / (error + contrast + 1e-70) / unmeasured, MOST_LEFT
-        evidence = "the noise that is left is as strong as the picture"
-    else:
+    y = row.reshape(-1, operator.equations).mean(0, keepdims=True)  # Shared colour counts as grey.
+    error = float(np.mean(variance, dtype=np.float64))
+    if isinstance(iteration, ADMM):  # Its errors are not white, so its variance proves nothing.
         unexplained, most = _missed_share(run, y), MOST_MISSED
         evidence = "it does not predict measurements that were withheld from it"
-    doubt = geometry.doubt(operator, y, grey)
+    else:
+        unexplained, most = _left_share(operator, image.astype(float), error), MOST_LEFT
+        evidence = "the noise that is left is as strong as the picture"
+    doubt = geometry.doubt(operator, y, image.mean(-1))
     if doubt is None and unexplained > most:
         doubt = f"{evidence}; check that y and the operator belong together, or measure more"
-    return Verdict(float(unexplained), None if doubt else psnr, doubt)
+    if doubt or not error or not isinstance(iteration, AMP | VAMP | BlockVAMP):
+        return Verdict(unexplained, None, doubt)
+    return Verdict(unexplained, float(10 * np.log10(white_level(image) ** 2 / error)), None)
+
+
+def _left_share(operator: Operator, image: np.ndarray, error: float) -> float:
+    """The error that is left, relative to that on a scene of white noise."""
+    # By the law of total variance, the scene's is the estimate's plus that of its error.
+    scene = np.var(image, (0, 1)).mean() + error + 1e-6 * image.mean() ** 2
+    unmeasured = max(1 - operator.equations / operator.pixels, 0.25)
+    return float(error / scene / unmeasured) if error else 0.0
 
 
 def _missed_share(run: Compiled, y: np.ndarray) -> float:

@@ -28,7 +28,7 @@ SLIDES_LAM, SLIDES_DEPTH = 10.0, 100
 IMAGE_LAM, IMAGE_DEPTH, IMAGE_PATCH = 0.003, 12, (64, 64)
 MOST_ROWS = 8192
 MOST_VALUES = 2**21  # Of all training rows' solutions; each row is solved exactly first.
-RATE = 0.03
+RATE, SEARCHED_RATE = 0.05, 0.03
 
 
 def train(
@@ -61,8 +61,10 @@ def train(
                     np.save(scratch, matrix)
             model, loss, held_out, batches = _vector_task(recipe, lam, matrix, measurements, truth)
         harden = recipe.solver == "searched" if recipe.harden is None else recipe.harden
-        # Deep chains of learned steps blow up at the rate that suits shallow ones.
-        rate = recipe.learning_rate or RATE * min(1, (10 / model.solver.depth) ** 0.5)
+        rate = recipe.learning_rate or RATE
+        if recipe.solver == "searched" and not recipe.learning_rate:
+            # It starts near its best, and deep chains of momentum blow up at a shallow one's rate.
+            rate = SEARCHED_RATE * min(1, (10 / model.solver.depth) ** 0.5)
         stages = darts.plan(model.solver, loss, held_out, rate, harden, xla=not recipe.images)
         loop.train(model, stages, batches, budget, workdir)
     return model
@@ -97,7 +99,7 @@ def _vector_task(
         recipe.depth or (rows.suggested_depth() if is_searched else SLIDES_DEPTH)
     )
     model = SparseModel(solver, dictionary, lam, np.iscomplexobj(matrix))
-    loss = functools.partial(rows.loss, solver, not is_searched)
+    loss = functools.partial(rows.loss, solver)
     return (
         model,
         loss,

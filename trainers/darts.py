@@ -14,9 +14,9 @@ from trainers.loop import Batch, Stage, Update, Validation
 
 Loss = Callable[[Batch, int, bool], tf.Tensor]  # (batch, depth, training) → a number.
 
-GROWTH = (0.125, 0.25, 0.5, 0.75, 1.0)
-LOGIT_RATE = 0.03
-TUNING_SHARE = 4.0
+GROWTH = (0.2, 0.4, 0.6, 0.8, 1.0)
+LOGIT_SPEED = 2.0  # The logits' learning rate, in units of the step sizes'.
+TUNING_SHARE = 2.0
 
 
 def plan(
@@ -30,7 +30,7 @@ def plan(
     steps = Update([solver.steps], functools.partial(_adam, rate))
     searching = [steps]
     if isinstance(solver, Searchable):
-        searching.append(Update([solver.logits], functools.partial(_adam, LOGIT_RATE)))
+        searching.append(Update([solver.logits], functools.partial(_adam, LOGIT_SPEED * rate)))
     untrained = solver.get_weights()
 
     def fix(depth: int) -> None:

@@ -26,7 +26,9 @@ CHECKPOINT_SECONDS = 15.0
 LOG_STEPS = 20
 MOST_VALIDATIONS = 20  # In one stage.
 LEAST_STEPS_PER_VALIDATION = 30
-MOST_BAD_STEPS = 20
+MOST_BAD_STEPS = 4  # In a row, before the best weights come back.
+MOST_ROLLBACKS = 6
+ROLLBACK_FACTOR = 0.3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -158,16 +160,15 @@ class _Run:
                 self._save_checkpoint(slots)
             stepper = steppers[taken % len(steppers)]
             factor = self.schedule(spent, progress.validation_losses)
+            factor *= ROLLBACK_FACTOR**progress.rollbacks
             waiting_since = time.monotonic()
             batch = next(self.batches)
             waited = time.monotonic() - waiting_since
             loss = stepper.step(batch, progress.step, factor)
             bad_steps = 0 if math.isfinite(loss) else bad_steps + 1
             if bad_steps == MOST_BAD_STEPS:
-                raise RecoveryError(
-                    f"the loss was not finite {bad_steps} times in a row, and the good weights "
-                    f"stay in {self.workdir.path}; try a lower --learning_rate"
-                )
+                bad_steps = 0
+                self._roll_back()
             if progress.step % LOG_STEPS == 0:
                 self._log({f"{stage.name}/loss": loss, "rate": factor, "input_seconds": waited})
             progress.step += 1
@@ -182,6 +183,16 @@ class _Run:
             progress.step, progress.seconds, progress.stage + 1, progress.step, progress.seconds
         )
         self._save_checkpoint([])
+
+    def _roll_back(self) -> None:
+        """Returns to the best validated weights, to go on at a lower rate."""
+        if self.progress.rollbacks == MOST_ROLLBACKS:
+            raise RecoveryError(
+                f"the loss is not finite even at a far lower rate; the good weights stay in "
+                f"{self.workdir.path}, so check the data and --learning_rate"
+            )
+        self.progress.rollbacks += 1
+        self.model.set_weights(self.best)
 
     def _stage_spent(self, end: float) -> float:
         start = self.budget.spent(self.progress.start_step, self.progress.start_seconds)

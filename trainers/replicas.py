@@ -120,6 +120,9 @@ class Stepper:
         ]
 
     def _apply_everywhere(self, gradients: Sequence[tf.Tensor]) -> None:
-        # The optimiser sums what the replicas hand it.
-        parts = [gradient / self.strategy.num_replicas_in_sync for gradient in gradients]
-        self.strategy.run(lambda: self.optimizer.apply(parts, self.variables))
+        def apply() -> None:
+            # The optimiser sums what the replicas hand it.
+            count = self.strategy.num_replicas_in_sync
+            self.optimizer.apply([gradient / count for gradient in gradients], self.variables)
+
+        self.strategy.run(apply)

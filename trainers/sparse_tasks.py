@@ -82,12 +82,10 @@ class Rows:
 
         return solver.unroll(y, problem, depth, error, training)[1]
 
-    def loss(
-        self, solver: Unfolded, anytime: bool, batch: Batch, depth: int, training: bool
-    ) -> tf.Tensor:
-        """The logarithm keeps the gradient alive near the optimum. `anytime` scores every layer."""
-        logs = tf.math.log(tf.maximum(self.errors(solver, batch, depth, training), 0) + GAP_FLOOR)
-        return tf.reduce_mean(logs) if anytime else logs[-1]
+    def loss(self, solver: Unfolded, batch: Batch, depth: int, training: bool) -> tf.Tensor:
+        """The last layer's error. Its logarithm keeps the gradient alive near the optimum."""
+        error = self.errors(solver, batch, depth, training)[-1]
+        return tf.math.log(tf.maximum(error, 0) + GAP_FLOOR)
 
     def suggested_depth(self) -> int:
         """A little over half of what ADMM needs to come within 10⁻⁴ of the optimum."""

@@ -20,13 +20,14 @@ BUDGETS = ("minutes", "steps")  # A run may be given more or less of the one tha
 
 @dataclasses.dataclass
 class Progress:
-    """How far a run has come. The start fields and the losses belong to the current stage."""
+    """How far a run has come. The fields after `stage` belong to the current stage."""
 
     step: int = 0
     seconds: float = 0.0
     stage: int = 0
     start_step: int = 0
     start_seconds: float = 0.0
+    rollbacks: int = 0
     validation_losses: list[float] = dataclasses.field(default_factory=list)
 
 

@@ -113,8 +113,6 @@ def _write(report: "Report", colour: bool) -> None:
     if FLAGS.strict and (doubts := [v.doubt for v in report.verdicts if v.doubt]):
         raise RecoveryError(f"the result is doubtful: {doubts[0]}")
     if FLAGS.uncertainty:
-        if report.uncertainty is None:
-            raise InputError(f"--method={FLAGS.method} gives no --uncertainty; use auto")
         top = report.uncertainty.max() or 1
         results.write_image(FLAGS.uncertainty, report.uncertainty, colour, top)
     results.write_image(FLAGS.output, report.image, colour, FLAGS.white)

@@ -68,7 +68,8 @@ class ADMM(Iteration):
             cooling=tf.constant((LAST_SIGMA / FIRST_SIGMA) ** (1 / max(depth - 1, 1))),
             noise=zero if noise is None else noise,
             noise_is_known=tf.constant(noise is not None),
-            noise_gain=_quiet_level(white) + 1e-30,
+            # Coarse patterns leave some cells with no detail at all, even from noise.
+            noise_gain=tf.maximum(_quiet_level(white), mean(_detail(white)) / 4) + 1e-30,
             average=fitted,
         )
 
@@ -131,10 +132,15 @@ def _fit(images: tf.Tensor, y: tf.Tensor, operator: Operator, ridge: tf.Tensor) 
     return images + operator.least_squares(y - operator.measure(images), _ridge(operator, ridge))
 
 
-def _quiet_level(images: tf.Tensor) -> tf.Tensor:
-    """The energy of fine detail in the quietest tenth of the image."""
+def _detail(images: tf.Tensor) -> tf.Tensor:
+    """The energy of fine detail in each small cell, [B, cells]."""
     padded = tf.pad(images, [[0, 0], [0, 1], [0, 1], [0, 0]], "SYMMETRIC")
     detail = (padded[:, 1:, :-1] - images) ** 2 + (padded[:, :-1, 1:] - images) ** 2
     cells = tf.nn.avg_pool2d(detail, CELL, CELL, "SAME")
-    ranked = tf.sort(tf.reshape(tf.reduce_mean(cells, -1), [tf.shape(images)[0], -1]))
+    return tf.reshape(tf.reduce_mean(cells, -1), [tf.shape(images)[0], -1])
+
+
+def _quiet_level(images: tf.Tensor) -> tf.Tensor:
+    """That energy in the quietest tenth of the image."""
+    ranked = tf.sort(_detail(images))
     return ranked[:, tf.shape(ranked)[1] // 10]

@@ -1,5 +1,6 @@
 """What every operator is."""
 
+import contextlib
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -79,9 +80,16 @@ class Operator(tf.linalg.LinearOperator):
     @functools.cached_property
     def factored(self) -> Self:
         """This operator with what its least-squares step needs, computed once."""
-        if "eigenvalues" in self.arrays:
+        if self.is_factored:
             return self
-        return self.with_arrays({**self.arrays, **self._factor()})
+        # The result is cached, so it must not belong to a graph that merely uses this operator.
+        in_graph = any(map(tf.is_symbolic_tensor, self.arrays.values()))
+        with contextlib.nullcontext() if in_graph else tf.init_scope():
+            return self.with_arrays({**self.arrays, **self._factor()})
+
+    @property
+    def is_factored(self) -> bool:
+        return "eigenvalues" in self.arrays
 
     def _factor(self) -> dict[str, tf.Tensor]:
         return spectra.lanczos(self._gram, self.equations)._asdict()

@@ -1,6 +1,5 @@
 """Colour: one grey operator for all three channels, or one for each. y is [3, ...]."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -66,9 +65,12 @@ class PerChannel(Operator):
         parts = tf.split(y, 3, axis=1)
         return tf.concat([c.back_project(y) for c, y in zip(self.channels, parts, strict=True)], -1)
 
-    @functools.cached_property
-    def factored(self) -> Self:
-        return self.with_arrays(_labelled([channel.factored.arrays for channel in self.channels]))
+    @property
+    def is_factored(self) -> bool:
+        return self.channels[0].is_factored
+
+    def _factor(self) -> dict[str, tf.Tensor]:
+        return _labelled([channel.factored.arrays for channel in self.channels])
 
     @property
     def spectrum(self) -> Spectrum:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.probes import signs
@@ -80,10 +81,10 @@ def factor(matrix: tf.Tensor) -> dict[str, tf.Tensor]:
     rows, columns = tf.shape(matrix)[-2], tf.shape(matrix)[-1]
 
     def wide() -> tuple[tf.Tensor, tf.Tensor]:
-        return tuple(tf.linalg.eigh(tf.matmul(matrix, matrix, transpose_b=True)))
+        return _gram_eigenpairs(matrix)
 
     def tall() -> tuple[tf.Tensor, tf.Tensor]:
-        values, right = tf.linalg.eigh(tf.matmul(matrix, matrix, transpose_a=True))
+        values, right = _gram_eigenpairs(tf.linalg.matrix_transpose(matrix))
         return values, tf.math.l2_normalize(matrix @ right, axis=-2, epsilon=1e-300)
 
     values, basis = tf.cond(rows <= columns, wide, tall)
@@ -95,6 +96,13 @@ def factor(matrix: tf.Tensor) -> dict[str, tf.Tensor]:
         "counts": tf.concat([kept, nullity], -1),
     }
     return {name: tf.cast(part, tf.float32) for name, part in parts.items()}
+
+
+def _gram_eigenpairs(matrix: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    if tf.is_symbolic_tensor(matrix):
+        return tuple(tf.linalg.eigh(tf.matmul(matrix, matrix, transpose_b=True)))
+    rows = np.asarray(matrix)  # LAPACK is many times faster than TensorFlow's own routine.
+    return tuple(map(tf.constant, np.linalg.eigh(rows @ rows.mT)))
 
 
 def invert_factored(

@@ -62,12 +62,16 @@ def _spots(operator: Operator) -> np.ndarray:
 
 
 def _is_white(errors: np.ndarray, operator: Operator) -> bool:
+    """Judged away from each spot, where uneven columns leave a harmless error."""
     chance = 3 / math.sqrt(operator.pixels)
-    for error in errors:
-        error = error / (np.sqrt(np.mean(error**2)) + 1e-30)
-        neighbours = [np.mean(error * np.roll(error, 1, axis)) for axis in (0, 1)]
-        if np.mean(np.square(error**2)) * LEAST_SPREAD > 1:
-            return False
-        if np.abs(neighbours).max() > MOST_CORRELATION + chance:
+    for whole, spot in zip(errors.astype(float), _spots(operator), strict=True):
+        error = whole * (spot < 0.05)
+        power = np.mean(error**2)
+        neighbours = max(abs(np.mean(error * np.roll(error, 1, axis))) for axis in (0, 1))
+        if (
+            power <= np.mean(whole**2) / 2
+            or power**2 < LEAST_SPREAD * np.mean(error**4)
+            or neighbours > (MOST_CORRELATION + chance) * power
+        ):
             return False
     return True

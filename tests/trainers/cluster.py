@@ -35,10 +35,11 @@ workers = [worker(0), worker(1)]
 try:
     while not saved_step() and workers[0].poll() is None:
         time.sleep(0.01)
+    assert workers[0].poll() is None
     workers[1].kill()
     workers[1].wait()
     workers[1] = worker(1)
-    sys.exit(max(abs(process.wait(timeout=150)) for process in workers))
+    sys.exit(max(abs(process.wait(timeout=90)) for process in workers))
 finally:
     for process in workers:
         process.kill()
