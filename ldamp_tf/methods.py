@@ -58,8 +58,7 @@ RULES = (
 def suited_method(operator: Operator) -> str:
     """The method of the first rule that applies."""
     if isinstance(operator, PerChannel):
-        method = suited_method(operator.channels[0])
-        return "admm" if method == "blockvamp" else method
+        return suited_method(operator.channels[0])
     grey = operator.grey if isinstance(operator, Colour) else operator
     return next(rule.method for rule in RULES if rule.applies(grey))
 

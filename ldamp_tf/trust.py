@@ -124,5 +124,8 @@ class _Partial(Operator):
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         return self.kept * self.whole.measure(images)
 
+    def back_project(self, y: tf.Tensor) -> tf.Tensor:
+        return self.whole.back_project(self.kept * y)
+
     def least_squares(self, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
         return self.whole.least_squares(self.kept * y, ridge)

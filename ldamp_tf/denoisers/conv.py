@@ -28,10 +28,20 @@ class Conv(keras.layers.Layer):
             name="kernel",
         )
         self.bias = self.add_weight(shape=(outputs,), initializer="zeros", name="bias")
-        self.built = True
+        self.is_frozen, self.built = False, True
 
     def call(self, features: Tensor) -> Tensor:
-        kernel = ops.reshape(self.kernel, self.kernel_shape)
+        kernel, bias = map(self._read, (self.kernel, self.bias))
+        kernel = ops.reshape(kernel, self.kernel_shape)
         padding = "same" if self.stride == 1 else "valid"
         product = ops.conv(features, kernel, self.stride, padding, "channels_last")
-        return ops.add(product, self.bias)  # Unlike +, this becomes a BiasAdd, which fuses.
+        return ops.add(product, bias)  # Unlike +, this becomes a BiasAdd, which fuses.
+
+    def _read(self, weight: keras.Variable) -> Tensor:
+        if not self.is_frozen:
+            return weight
+        import tensorflow as tf
+
+        with tf.init_scope():
+            value = tf.cast(weight.value, self.compute_dtype).numpy()
+        return tf.constant(value)

@@ -28,8 +28,11 @@ def fastest_precision(probes: bool) -> str:
 
 
 @contextlib.contextmanager
-def using_precision(model: keras.Model, precision: str) -> Iterator[None]:
-    """What is called or traced inside this block runs the model's denoisers in `precision`."""
+def using_precision(model: keras.Model, precision: str, frozen: bool = False) -> Iterator[None]:
+    """What is called or traced inside this block runs the model's denoisers in `precision`.
+
+    A `frozen` graph holds the weights as constants, which oneDNN rearranges once, not in each pass.
+    """
     if precision not in POLICIES:
         raise InputError(f"precision is {precision!r}; expected auto, float32 or bfloat16")
     before = {
@@ -40,9 +43,9 @@ def using_precision(model: keras.Model, precision: str) -> Iterator[None]:
         if not isinstance(layer, Denoiser)
     }
     for layer in before:
-        layer.dtype_policy = POLICIES[precision]
+        layer.dtype_policy, layer.is_frozen = POLICIES[precision], frozen
     try:
         yield
     finally:
         for layer, policy in before.items():
-            layer.dtype_policy = policy
+            layer.dtype_policy, layer.is_frozen = policy, False

@@ -5,17 +5,32 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, flat_fit, mean, real
+from ldamp_tf.iterations import quiet
+from ldamp_tf.iterations.base import (
+    TINY,
+    Iteration,
+    averaged,
+    box_blur,
+    each,
+    energy,
+    flat_fit,
+    mean,
+    real,
+)
 from ldamp_tf.operators import Operator
 from ldamp_tf.probes import signs
 
 FIRST_SIGMA, LAST_SIGMA = 0.85, 0.09  # In units of the image's standard deviation.
 RELAXATION = 1.9
-NOISE_FLOOR = 3.0  # σ² stays at least this many times the noise's variance.
-NOISE_KEPT = 1.4  # The denoiser keeps a part of the noise, so the misfit shows too little.
-DOUBT = 0.8  # A misfit under this share of the schedule's σ² may be detail, and not noise.
+SHARPENING = 0.35  # Masks thin out towards fine detail, so u gathers that too slowly.
+CAUTION = 12.0  # How soon noise ends both; the denoiser would take boosted noise for structure.
+NOISE_FLOOR = 1.6  # σ² stays at least this many times the noise's variance.
+DOUBT = 0.45  # A misfit under this share of the schedule's σ² may be detail, and not noise.
+HOLD = 0.7
+BLACK = 2.0  # A pixel within this many standard deviations below zero is taken for black.
 LEAST_RIDGE = 1e-4
-CELL = 8
+WEIGHTED_STEPS = 4
+LEAST_WEIGHT = 0.02
 
 
 class ADMMState(NamedTuple):
@@ -29,7 +44,7 @@ class ADMMState(NamedTuple):
     cooling: tf.Tensor
     noise: tf.Tensor
     noise_is_known: tf.Tensor
-    noise_gain: tf.Tensor  # What `_quiet_level` makes of measurement noise of unit variance.
+    noise_gain: tf.Tensor
     average: tf.Tensor
 
 
@@ -68,8 +83,7 @@ class ADMM(Iteration):
             cooling=tf.constant((LAST_SIGMA / FIRST_SIGMA) ** (1 / max(depth - 1, 1))),
             noise=zero if noise is None else noise,
             noise_is_known=tf.constant(noise is not None),
-            # Coarse patterns leave some cells with no detail at all, even from noise.
-            noise_gain=tf.maximum(_quiet_level(white), mean(_detail(white)) / 4) + 1e-30,
+            noise_gain=quiet.gain_of(white),
             average=fitted,
         )
 
@@ -82,18 +96,29 @@ class ADMM(Iteration):
         layer: tf.Tensor,
         training: bool = False,
     ) -> ADMMState:
-        floor = NOISE_FLOOR * state.noise / _typical_eigenvalue(operator)
-        sigma = tf.sqrt(state.scheduled**2 + floor)
-        dual = each(sigma / state.sigma) ** 2 * state.dual
-        noisy = state.fitted + dual
-        image, variance = self.denoise(noisy, sigma, layer, training)
+        eigenvalue = _typical_eigenvalue(operator)
+        sigma = tf.sqrt(state.scheduled**2 + NOISE_FLOOR * state.noise / eigenvalue)
 
-        misfit = _fit(image, y, operator, 0 * sigma) - image
-        found = tf.stop_gradient(NOISE_KEPT * _quiet_level(misfit) / state.noise_gain)
+        def boldness(noise: tf.Tensor) -> tf.Tensor:
+            return each(1 / (1 + CAUTION * noise / (eigenvalue * sigma**2)))
+
+        dual = each(sigma / state.sigma) ** 2 * state.dual
+        detail = SHARPENING * boldness(_certain_noise(state, operator)) * (dual - box_blur(dual, 3))
+        noisy = state.fitted + dual + detail
+        image, variance = self.denoise(noisy, sigma, layer, training)
+        if operator.image_shape[2] != 2:
+            is_near = image > -BLACK * each(tf.sqrt(mean(variance)))
+            image = tf.where(is_near, tf.nn.relu(image), image)
+
+        found = quiet.noise_in(image, _fit(image, y, operator, 0 * sigma) - image, state.noise_gain)
+        # As σ nears its floor the denoiser keeps ever more noise, so a sure estimate is held.
+        held = HOLD * _certainty(state, operator) * real(layer > 1)
+        found += held * (state.noise - found)
         state = state._replace(noise=tf.where(state.noise_is_known, state.noise, found))
 
-        relaxed = state.fitted + RELAXATION * (image - state.fitted)
-        fitted = _fit(relaxed - dual, y, operator, _certain_noise(state, operator) / sigma**2)
+        noise = _certain_noise(state, operator)
+        relaxed = image + (RELAXATION - 1) * boldness(noise) * (image - state.fitted)
+        fitted = _fit(relaxed - dual, y, operator, noise / sigma**2)
         return state._replace(
             image=image,
             noisy=noisy,
@@ -106,14 +131,38 @@ class ADMM(Iteration):
         )
 
     def finish(self, state: ADMMState, y: tf.Tensor, operator: Operator) -> tf.Tensor:
-        ridge = _certain_noise(state, operator) / (mean(state.variance) + TINY)
-        return _fit(state.average, y, operator, ridge)
+        error = mean(state.variance) + TINY
+        weights = state.variance / each(error) + LEAST_WEIGHT
+        ridge = _certain_noise(state, operator) / error
+        return _weighted_fit(state.average, weights, y, operator, _ridge(operator, ridge))
+
+
+def _certainty(state: ADMMState, operator: Operator) -> tf.Tensor:
+    bar = DOUBT * state.scheduled**2 * _typical_eigenvalue(operator)
+    return 1 / (1 + tf.square(bar / (state.noise + 1e-6 * bar + 1e-37)))
 
 
 def _certain_noise(state: ADMMState, operator: Operator) -> tf.Tensor:
-    bar = DOUBT * state.scheduled**2 * _typical_eigenvalue(operator)
-    certainty = 1 / (1 + tf.square(bar / (state.noise + 1e-6 * bar + 1e-37)))
-    return tf.where(state.noise_is_known, 1.0, certainty) * state.noise
+    return tf.where(state.noise_is_known, 1.0, _certainty(state, operator)) * state.noise
+
+
+def _weighted_fit(
+    images: tf.Tensor, weights: tf.Tensor, y: tf.Tensor, operator: Operator, ridge: tf.Tensor
+) -> tf.Tensor:
+    """x + V Aᵀ(A V Aᵀ + ridge)⁻¹(y − Ax), which corrects the doubtful pixels most.
+
+    Conjugate gradient takes a few steps, and an even fit closes what they leave.
+    """
+    direction = residual = y - operator.measure(images)
+    for _ in range(WEIGHTED_STEPS):
+        move = weights * operator.back_project(direction)
+        product = operator.measure(move) + ridge * direction
+        before = energy(residual)
+        length = before / (tf.reduce_sum(direction * product, 1) + 1e-30)
+        images += each(length) * move
+        residual -= length[:, None] * product
+        direction = residual + (energy(residual) / (before + 1e-30))[:, None] * direction
+    return images + operator.least_squares(residual, ridge)
 
 
 def _typical_eigenvalue(operator: Operator) -> tf.Tensor:
@@ -130,17 +179,3 @@ def _ridge(operator: Operator, wanted: tf.Tensor) -> tf.Tensor:
 
 def _fit(images: tf.Tensor, y: tf.Tensor, operator: Operator, ridge: tf.Tensor) -> tf.Tensor:
     return images + operator.least_squares(y - operator.measure(images), _ridge(operator, ridge))
-
-
-def _detail(images: tf.Tensor) -> tf.Tensor:
-    """The energy of fine detail in each small cell, [B, cells]."""
-    padded = tf.pad(images, [[0, 0], [0, 1], [0, 1], [0, 0]], "SYMMETRIC")
-    detail = (padded[:, 1:, :-1] - images) ** 2 + (padded[:, :-1, 1:] - images) ** 2
-    cells = tf.nn.avg_pool2d(detail, CELL, CELL, "SAME")
-    return tf.reshape(tf.reduce_mean(cells, -1), [tf.shape(images)[0], -1])
-
-
-def _quiet_level(images: tf.Tensor) -> tf.Tensor:
-    """That energy in the quietest tenth of the image."""
-    ranked = tf.sort(_detail(images))
-    return ranked[:, tf.shape(ranked)[1] // 10]

@@ -17,7 +17,7 @@ def to_complex(pairs: tf.Tensor) -> tf.Tensor:
 def join(channels: tf.Tensor) -> tf.Tensor:
     """Real [..., 1] or [..., 2] → complex [...]."""
     if channels.shape[-1] == 1:
-        return tf.complex(tf.squeeze(channels, -1), 0.0)
+        return tf.cast(tf.squeeze(channels, -1), tf.complex64)
     return tf.complex(*tf.unstack(channels, 2, axis=-1))
 
 

@@ -58,21 +58,22 @@ def chebyshev(
     low = tf.maximum(bottom + ridge, high * tf.square(STEPS_PER_ROOT / steps))
     centre, radius = (high + low) / 2, (high - low) / 2
 
-    def solve(multiply: Gram, target: tf.Tensor) -> tf.Tensor:
-        def step(
-            done: tf.Tensor, solution: tf.Tensor, change: tf.Tensor, ratio: tf.Tensor
-        ) -> tuple[tf.Tensor, ...]:
-            product = tf.ensure_shape(multiply(solution), solution.shape)
-            residual = target - product - ridge * solution
-            size = 1 / (2 * centre - ratio * radius)
-            change = size * (ratio * radius * change + 2 * residual)
-            return done + 1, solution + change, change, size * radius
+    # The spectrum rides along as further equations, of a diagonal matrix.
+    sizes = [tf.shape(y)[1], tf.size(eigenvalues)]
+    target = tf.concat([y, tf.ones_like(y[:, :1] * eigenvalues)], 1)
 
-        first = target / centre
-        state = (1.0, first, first, radius / centre)
-        return tf.while_loop(lambda done, *_: done < steps, step, state)[1]
+    def step(
+        done: tf.Tensor, solution: tf.Tensor, change: tf.Tensor, ratio: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        dual, gains = tf.split(solution, sizes, 1)
+        product = tf.ensure_shape(tf.concat([gram(dual), eigenvalues * gains], 1), solution.shape)
+        size = 1 / (2 * centre - ratio * radius)
+        change = size * ratio * radius * change + 2 * size * (target - product - ridge * solution)
+        return done + 1, solution + change, change, size * radius
 
-    return solve(gram, y), solve(lambda u: eigenvalues * u, tf.ones_like(ridge * eigenvalues))
+    first = (1.0, target / centre, target / centre, radius / centre)
+    dual, gains = tf.split(tf.while_loop(lambda done, *_: done < steps, step, first)[1], sizes, 1)
+    return tf.ensure_shape(dual, y.shape), gains
 
 
 def factor(matrix: tf.Tensor) -> dict[str, tf.Tensor]:

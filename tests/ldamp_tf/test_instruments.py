@@ -93,7 +93,7 @@ def test_a_wrong_centering_flag_is_named(photo):
         Instrument(centered=True, origin="corner").interpret(np.fft.fft2(photo()))
 
 
-def test_estimated_coil_maps_do_nearly_as_well_as_the_true_ones(photo, rng):
+def test_coil_maps_are_given_or_estimated(photo, rng):
     rows, columns = np.ogrid[-1:1:64j, -1:1:64j]
     image = photo() * (np.hypot(rows, columns) < 0.9)
     corners = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
@@ -110,9 +110,7 @@ def test_estimated_coil_maps_do_nearly_as_well_as_the_true_ones(photo, rng):
         Instrument(maps=m).interpret(np.moveaxis(kspace, 0, -1)) for m in (maps, None)
     )
     assert isinstance(estimated[1], MultiCoil)
-    best = psnr(recover(*given), image)
-    assert best > 30
-    assert psnr(recover(*estimated), image) > best - 2
+    assert min(psnr(recover(*case), image) for case in (given, estimated)) > 42
 
 
 @pytest.mark.parametrize(

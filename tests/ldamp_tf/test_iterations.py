@@ -38,6 +38,7 @@ def test_the_papers_equations_in_numpy(iteration, kind, rng):
 @pytest.mark.parametrize(("iteration", "spread"), [(AMP, 1), (VAMP, 1), (VAMP, 30)])
 def test_a_gaussian_prior_leads_to_the_ridge_estimate(iteration, spread, rng):
     matrix = rng.standard_normal((400, 1024)) / 20 * np.geomspace(1, spread, 400)[:, None]
+    matrix -= matrix.mean(1, keepdims=True)  # The methods put no prior on the image's mean.
     y = matrix @ rng.standard_normal(1024) + 0.5 * rng.standard_normal(400)
     expected = matrix.T @ np.linalg.solve(matrix @ matrix.T + 0.25 * np.eye(400), y)
     network, operator = Network([iteration(Wiener())], 30), Matrix(matrix, (32, 32)).factored
@@ -71,16 +72,26 @@ def test_state_evolution_has_its_closed_form_for_a_wiener_filter(rng):
     np.testing.assert_allclose(predicted, expected[1:], rtol=0.03)
 
 
-@pytest.mark.parametrize(
-    ("method", "kind", "follows"),
-    [("ldamp", "gaussian", True), ("auto", "cdp", True), ("ldit", "gaussian", False)],
-)
-def test_state_evolution_follows_message_passing_alone(unet, photo, method, kind, follows):
-    image, operator = photo("astronaut", 128), random_operator(kind, (128, 128), 0.1)
-    network = state_evolution.network_for(unet, kind, method, 6)
+def gap_to_state_evolution(network, kind, image, rate):
+    operator = random_operator(kind, image.shape, rate)
     trace = state_evolution.measure(network, operator, simulate(operator, image), image)
-    gaps = 10 * np.log10(trace.errors / state_evolution.predict(network, image, 0.1, kind))
-    assert (np.abs(gaps).max() < 0.7) == follows
+    predicted = state_evolution.predict(network, image, rate, kind)
+    return np.abs(10 * np.log10(trace.errors / predicted)).max()
+
+
+@pytest.mark.parametrize(("method", "kind"), [("ldamp", "gaussian"), ("auto", "cdp")])
+def test_state_evolution_follows_message_passing(unet, photo, method, kind):
+    network = state_evolution.network_for(unet, kind, method, 6)
+    assert gap_to_state_evolution(network, kind, photo("astronaut", 128), 0.1) < 0.7
+
+
+def test_state_evolution_needs_the_onsager_term(rng):
+    image = rng.standard_normal((64, 64)).astype(np.float32)
+    ldamp, ldit = (
+        gap_to_state_evolution(Network([iteration(Wiener())], 6), "gaussian", image, 0.9)
+        for iteration in (LDAMP, LDIT)
+    )
+    assert ldamp < 0.3 < 1 < ldit
 
 
 def test_the_predicted_rate_gives_the_wanted_psnr(unet, photo):
