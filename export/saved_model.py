@@ -36,7 +36,8 @@ def export_recovery(
 
     With `any_size`, requests bring the operator's arrays, and `operator` only shows their kind.
     """
-    network = methods.network_for(models.load_model(model), operator, method, iterations)
+    frozen = models.freeze(models.copy_model(models.load_model(model)))
+    network = methods.network_for(frozen, operator, method, iterations)
     precision = fastest_precision(network.probes) if precision == "auto" else precision
     form = signatures.any_size if any_size else signatures.built_in
     signature = form(network, operator, precision)
@@ -72,9 +73,7 @@ def _publish(output: Path, signature: Signature, name: str, tolerance: float) ->
 
 
 def _write(folder: Path, signature: Signature) -> None:
-    archive = keras.export.ExportArchive()
-    for resource in signature.tracked:
-        archive.track(resource)
+    archive = keras.export.ExportArchive()  # It keeps just the variables that the graph reads.
     traced = archive.add_endpoint(
         "serve", tf.function(signature.function, signature.specs, autograph=False), signature.specs
     )
@@ -105,8 +104,6 @@ def _rename_to_next_version(draft: Path, output: Path) -> Path:
         try:
             return draft.rename(output / str(max(taken, default=0) + 1))
         except OSError as error:
-            if error.errno not in (
-                errno.ENOTEMPTY,
-                errno.EEXIST,
-            ):  # Else another export came first.
+            another_came_first = error.errno in (errno.ENOTEMPTY, errno.EEXIST)
+            if not another_came_first:
                 raise

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -33,7 +32,6 @@ class Signature:
 
     function: Callable[..., Tensors]
     specs: Sequence[tf.TensorSpec]
-    tracked: Sequence[Any]
     request: Mapping[str, np.ndarray]
     mismatch: Callable[[Tensors], float]
     most_batch: int | None  # None where requests cannot share a batch.
@@ -50,13 +48,8 @@ def built_in(network: Network, operator: Operator, precision: str) -> Signature:
         return {"image": restored.image, "valid": restored.valid}
 
     run, y = Compiled(network, operator, network, precision), _test_measurements(operator)
-    if isinstance(operator, Custom):
-        return Signature(
-            serve, [spec], [model, operator.linear], {"y": y}, _checker(run, y), MOST_IMAGES
-        )
-    return Signature(
-        serve, [spec], [model], {"y": y}, _checker(run, y), MOST_IMAGES, wire.alias(operator)
-    )
+    alias = None if isinstance(operator, Custom) else wire.alias(operator)
+    return Signature(serve, [spec], {"y": y}, _checker(run, y), MOST_IMAGES, alias)
 
 
 def any_size(network: Network, operator: Operator, precision: str) -> Signature:
@@ -95,7 +88,7 @@ def any_size(network: Network, operator: Operator, precision: str) -> Signature:
         return {"image": restored.image, "valid": restored.valid}
 
     run = Compiled(network, operator, network, precision)
-    return Signature(serve, specs, [network], {"y": y, **arrays}, _checker(run, y), None)
+    return Signature(serve, specs, {"y": y, **arrays}, _checker(run, y), None)
 
 
 def sparse(model: SparseModel, tolerance: float) -> Signature:
@@ -115,9 +108,8 @@ def sparse(model: SparseModel, tolerance: float) -> Signature:
 
     matrix = model.matrix()
     y = sample(matrix, TEST_BATCH, 0, model.nonnegative)[1]
-    y *= (
-        10 * model.lam / (np.abs(y @ matrix.conj()).max() or 1)
-    )  # So that x is neither 0 nor dense.
+    # Scaled so that x is neither zero nor dense.
+    y *= 10 * model.lam / (np.abs(y @ matrix.conj()).max() or 1)
     request = real_rows(y, model.is_complex).astype(np.float32).reshape(-1, *model.y_shape)
 
     def mismatch(answer: Tensors) -> float:
@@ -130,7 +122,7 @@ def sparse(model: SparseModel, tolerance: float) -> Signature:
         )
         return float(np.max(np.abs(theirs / own - 1))) * 1e-4 / max(tolerance, 1e-4)
 
-    return Signature(serve, [spec], [model], {"y": request}, mismatch, MOST_VECTORS)
+    return Signature(serve, [spec], {"y": request}, mismatch, MOST_VECTORS)
 
 
 def _test_measurements(operator: Operator) -> np.ndarray:

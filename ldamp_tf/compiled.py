@@ -37,7 +37,7 @@ class Compiled:
         # A copy, since the cache would otherwise keep the user's operator alive for ever.
         self.network, self.operator = network, grey.with_arrays(grey.arrays)
         self.chunk = max(1, CHUNK_PIXELS // operator.pixels)
-        self._precision, self._frozen = precision, not isinstance(source, models.Model)
+        self._precision = precision
         self._specs = {k: tf.TensorSpec.from_tensor(v, k) for k, v in grey.arrays.items()}
         layout = (type(grey), grey.image_shape, grey.y_shape, grey.is_complex, self.colour)
         method = (type(network.iterations[0]), network.depth)
@@ -65,7 +65,7 @@ class Compiled:
     @contextlib.contextmanager
     def own_precision(self) -> Iterator[None]:
         # Other threads share the denoiser, and may want it in another precision.
-        with _lock, using_precision(self.network, self._precision, self._frozen):
+        with _lock, using_precision(self.network, self._precision):
             yield
 
     def _graph(self, noise_is_known: bool, tick: Callable[[], Any] | None) -> Callable[..., Any]:
@@ -124,4 +124,4 @@ def compiled(
 
 @functools.lru_cache(maxsize=4)
 def _load(fingerprint: tuple[Path, int]) -> models.Model:
-    return models.load_model(fingerprint[0])
+    return models.freeze(models.load_model(fingerprint[0]))

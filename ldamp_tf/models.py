@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from ldamp_tf.denoisers import Denoiser
+from ldamp_tf.denoisers.conv import Conv
 from ldamp_tf.denoisers.matconvnet import read_bank
 from ldamp_tf.errors import InputError, reading
 from ldamp_tf.files.atomic import PathLike
@@ -56,6 +57,14 @@ def copy_model(model: keras.Layer) -> keras.Layer:
     twin = type(model).from_config(model.get_config())
     twin.set_weights(model.get_weights())
     return twin
+
+
+def freeze(model: keras.Layer) -> keras.Layer:
+    """Makes this model faster to run, and deaf to further training."""
+    for layer in model._flatten_layers():
+        if isinstance(layer, Conv):
+            layer.freeze()
+    return model
 
 
 def _vetted(config: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from ldamp_tf.denoisers.base import Tensor
@@ -28,20 +29,17 @@ class Conv(keras.layers.Layer):
             name="kernel",
         )
         self.bias = self.add_weight(shape=(outputs,), initializer="zeros", name="bias")
-        self.is_frozen, self.built = False, True
+        self.constants: tuple[np.ndarray, ...] = ()
+        self.built = True
+
+    def freeze(self) -> None:
+        """Graphs now hold the weights as constants, which oneDNN rearranges only once."""
+        self.constants = tuple(self.get_weights())
 
     def call(self, features: Tensor) -> Tensor:
-        kernel, bias = map(self._read, (self.kernel, self.bias))
+        constants = [array.astype(self.compute_dtype) for array in self.constants]
+        kernel, bias = map(ops.convert_to_tensor, constants or (self.kernel, self.bias))
         kernel = ops.reshape(kernel, self.kernel_shape)
         padding = "same" if self.stride == 1 else "valid"
         product = ops.conv(features, kernel, self.stride, padding, "channels_last")
         return ops.add(product, bias)  # Unlike +, this becomes a BiasAdd, which fuses.
-
-    def _read(self, weight: keras.Variable) -> Tensor:
-        if not self.is_frozen:
-            return weight
-        import tensorflow as tf
-
-        with tf.init_scope():
-            value = tf.cast(weight.value, self.compute_dtype).numpy()
-        return tf.constant(value)

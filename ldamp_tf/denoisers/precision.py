@@ -28,11 +28,8 @@ def fastest_precision(probes: bool) -> str:
 
 
 @contextlib.contextmanager
-def using_precision(model: keras.Model, precision: str, frozen: bool = False) -> Iterator[None]:
-    """What is called or traced inside this block runs the model's denoisers in `precision`.
-
-    A `frozen` graph holds the weights as constants, which oneDNN rearranges once, not in each pass.
-    """
+def using_precision(model: keras.Model, precision: str) -> Iterator[None]:
+    """What is called or traced inside this block runs the model's denoisers in `precision`."""
     if precision not in POLICIES:
         raise InputError(f"precision is {precision!r}; expected auto, float32 or bfloat16")
     before = {
@@ -43,9 +40,9 @@ def using_precision(model: keras.Model, precision: str, frozen: bool = False) ->
         if not isinstance(layer, Denoiser)
     }
     for layer in before:
-        layer.dtype_policy, layer.is_frozen = POLICIES[precision], frozen
+        layer.dtype_policy = POLICIES[precision]
     try:
         yield
     finally:
         for layer, policy in before.items():
-            layer.dtype_policy, layer.is_frozen = policy, False
+            layer.dtype_policy = policy

@@ -59,7 +59,7 @@ def chebyshev(
     centre, radius = (high + low) / 2, (high - low) / 2
 
     # The spectrum rides along as further equations, of a diagonal matrix.
-    sizes = [tf.shape(y)[1], tf.size(eigenvalues)]
+    sizes = [-1, eigenvalues.shape[0] or tf.size(eigenvalues)]
     target = tf.concat([y, tf.ones_like(y[:, :1] * eigenvalues)], 1)
 
     def step(
