@@ -7,16 +7,7 @@ from ldamp_tf.denoisers import Denoiser
 from ldamp_tf.errors import InputError
 from ldamp_tf.iterations import ADMM, AMP, LDAMP, LDIT, VAMP, BlockVAMP, Iteration
 from ldamp_tf.network import Network
-from ldamp_tf.operators import (
-    Blocks,
-    Colour,
-    Fourier,
-    Matrix,
-    MultiCoil,
-    Operator,
-    PerChannel,
-    traits,
-)
+from ldamp_tf.operators import Blocks, Colour, Matrix, Operator, PerChannel, traits
 
 METHODS: dict[str, type[Iteration]] = {
     "ldamp": LDAMP,
@@ -36,10 +27,12 @@ class Rule(NamedTuple):
 
 
 RULES = (
-    Rule("block cameras", "blockvamp", lambda operator: isinstance(operator, Blocks)),
     Rule(
-        "k-space, from one coil or several", "admm", lambda op: isinstance(op, Fourier | MultiCoil)
+        "block cameras with blocks above 8×8, and 8 or more readings of each",
+        "blockvamp",
+        lambda op: isinstance(op, Blocks) and op.side > 8 and op.y_shape[1] >= 8,
     ),
+    Rule("k-space, from one coil or several", "admm", lambda op: op.samples_frequencies),
     Rule(
         "wide matrices of independent entries with zero mean",
         "amp",
@@ -51,7 +44,11 @@ RULES = (
         "vamp",
         traits.spreads_evenly,
     ),
-    Rule("all else, such as plain Hadamard, blurs and missing pixels", "admm", lambda _: True),
+    Rule(
+        "all else, such as plain Hadamard, small blocks, blurs and missing pixels",
+        "admm",
+        lambda _: True,
+    ),
 )
 
 

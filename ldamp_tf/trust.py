@@ -118,7 +118,7 @@ class _Partial(Operator):
     """An operator that ignores some of its measurements."""
 
     def __init__(self, whole: Operator, kept: tf.Tensor) -> None:
-        self.whole, self.kept = whole, kept
+        self.whole, self.kept, self.samples_frequencies = whole, kept, whole.samples_frequencies
         super().__init__(whole.image_shape, whole.y_shape, whole.arrays, whole.is_complex)
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:

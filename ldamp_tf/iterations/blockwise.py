@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from ldamp_tf.errors import InputError
-from ldamp_tf.iterations import tiling
+from ldamp_tf.iterations import linear, tiling
 from ldamp_tf.iterations.base import TINY, Iteration, averaged, box_blur, each, mean
 from ldamp_tf.iterations.tiling import block_means, spread
 from ldamp_tf.operators import Operator
@@ -50,10 +50,10 @@ class BlockVAMP(Iteration):
             raise InputError("method blockvamp needs a block operator; use auto")
         # Each block starts at its own grey: one matrix would turn their errors into one pattern.
         grey = tiling.fill_gaps(operator, tiling.greys(operator, y))
-        unknown = 1e6 + block_means(operator, 0 * grey)
+        forecast = block_means(operator, 0 * grey)
         known, zero = tf.constant(noise is not None), tf.zeros_like(y[:, 0])
         noise = zero if noise is None else noise * tf.reduce_mean(tiling.noise_gain(operator))
-        return BlockState(grey, grey, zero, 0 * grey, grey, unknown, noise, known, grey)
+        return BlockState(grey, grey, zero, 0 * grey, grey, forecast, noise, known, grey)
 
     def call(
         self,
@@ -67,7 +67,7 @@ class BlockVAMP(Iteration):
         share = tiling.measured_share(operator)
         # Matrices of 0 and 1 measure a block's mean exactly, and the scaled step overshoots it.
         levelled = state.guess + tiling.greys(operator, y - operator.measure(state.guess))
-        step = _step(levelled, y, operator)
+        step = linear.fit(levelled, y, operator) - levelled
         seen = block_means(operator, step**2) / share + TINY
         noise = tf.where(state.noise_is_known, state.noise, _excess(seen, state.guess_error))
         left = tf.stop_gradient(seen * (1 / share - 1) + tf.minimum(noise[:, None, None], seen))
@@ -93,12 +93,8 @@ class BlockVAMP(Iteration):
     def finish(self, state: BlockState, y: tf.Tensor, operator: Operator) -> tf.Tensor:
         trust = state.variance / (state.variance + each(state.noise) + TINY)
         trust = spread(operator, block_means(operator, trust))
-        return tiling.fill_gaps(operator, state.average + trust * _step(state.average, y, operator))
-
-
-def _step(images: tf.Tensor, y: tf.Tensor, operator: Operator) -> tf.Tensor:
-    ridge = tiling.ridge(operator) + 0 * y[:, :1]
-    return operator.least_squares(y - operator.measure(images), ridge)
+        step = linear.fit(state.average, y, operator) - state.average
+        return tiling.fill_gaps(operator, state.average + trust * step)
 
 
 def _excess(seen: tf.Tensor, forecast: tf.Tensor) -> tf.Tensor:

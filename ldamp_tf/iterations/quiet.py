@@ -1,24 +1,39 @@
-"""Reading a noise level off the quietest parts of an image."""
+"""Reading the measurement noise off the quietest parts of an image that fits y exactly."""
+
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from ldamp_tf.iterations.base import mean
 
 CELL = 8
-# The denoiser keeps a part of the noise, so its misfit shows too little; the data show texture too.
-MISFIT_FACTOR, DATA_FACTOR = 2.4, 0.8
+QUIET_SHARE = 20  # One cell in so many counts as quiet.
+MISFIT_FACTOR = 2.5  # The denoiser keeps a part of the noise, so its misfit shows too little.
+DOUBT = 0.2  # What is weaker than this share of the mean detail may be texture, and not noise.
 
 
-def noise_in(image: tf.Tensor, misfit: tf.Tensor, gain: tf.Tensor) -> tf.Tensor:
-    """The variance of y's noise [B], where `image + misfit` fits y exactly."""
-    level = tf.minimum(MISFIT_FACTOR * _level(misfit), DATA_FACTOR * _level(image + misfit))
-    return tf.stop_gradient(level / gain)
+class Gauge(NamedTuple):
+    """What an operator makes of noise of unit variance, and the variance that is beyond doubt."""
+
+    gain: tf.Tensor
+    bar: tf.Tensor
+
+    def noise(self, image: tf.Tensor, misfit: tf.Tensor) -> tf.Tensor:
+        """The variance of y's noise [B], where `image + misfit` fits y."""
+        level = tf.minimum(MISFIT_FACTOR * _quiet_level(misfit), _quiet_level(image + misfit))
+        return tf.stop_gradient(level / self.gain)
+
+    def certainty(self, noise: tf.Tensor) -> tf.Tensor:
+        """From 0 to 1. Wiping out texture costs more than leaving weak noise in."""
+        return 1 / (1 + tf.square(self.bar / (noise + 1e-6 * self.bar + 1e-37)))
 
 
-def gain_of(fitted_noise: tf.Tensor) -> tf.Tensor:
-    """The `gain` of an operator, from the image that fits measurement noise of unit variance."""
+def gauge(fitted: tf.Tensor, fitted_noise: tf.Tensor) -> Gauge:
+    """From the images that fit y, and that fit white noise of unit variance."""
+    typical = mean(_detail(fitted_noise)) + 1e-30
     # Coarse patterns leave some cells with no detail at all, even from noise.
-    return tf.maximum(_level(fitted_noise), mean(_detail(fitted_noise)) / 4) + 1e-30
+    gain = tf.maximum(_quiet_level(fitted_noise), typical / 4)
+    return Gauge(gain, tf.stop_gradient(DOUBT * mean(_detail(fitted)) / typical))
 
 
 def _detail(images: tf.Tensor) -> tf.Tensor:
@@ -29,7 +44,6 @@ def _detail(images: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.reduce_mean(cells, -1), [tf.shape(images)[0], -1])
 
 
-def _level(images: tf.Tensor) -> tf.Tensor:
-    """That energy in the quietest tenth of the image."""
+def _quiet_level(images: tf.Tensor) -> tf.Tensor:
     ranked = tf.sort(_detail(images))
-    return ranked[:, tf.shape(ranked)[1] // 10]
+    return ranked[:, tf.shape(ranked)[1] // QUIET_SHARE]

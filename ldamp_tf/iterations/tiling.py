@@ -5,9 +5,8 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from ldamp_tf.iterations.base import box_blur, each, mean, real, white_response
+from ldamp_tf.iterations.linear import least_ridge
 from ldamp_tf.operators import Blocks, Operator, PerChannel
-
-RIDGE = 1e-4
 
 
 def cameras(operator: Operator) -> list[Operator]:
@@ -16,10 +15,6 @@ def cameras(operator: Operator) -> list[Operator]:
 
 def is_tiled(operator: Operator) -> bool:
     return isinstance(cameras(operator)[0], Blocks)
-
-
-def ridge(operator: Operator) -> tf.Tensor:
-    return tf.reshape(RIDGE * operator.energy / real(operator.equations), [1, 1])
 
 
 def _by_channel(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
@@ -63,7 +58,7 @@ def greys(camera: Blocks, y: tf.Tensor) -> tf.Tensor:
 def measured_share(camera: Blocks) -> tf.Tensor:
     """δ for each block; those on the image's edge have fewer pixels to share the readings."""
     eigenvalues = tf.reshape(camera.spectrum.eigenvalues, [4, -1])
-    ranks = tf.reduce_sum(eigenvalues / (eigenvalues + ridge(camera)), 1, keepdims=True)
+    ranks = tf.reduce_sum(eigenvalues / (eigenvalues + least_ridge(camera)), 1, keepdims=True)
     share = tf.matmul(camera.arrays["edges"], ranks, transpose_a=True) / _sizes(camera)
     return tf.clip_by_value(share, 1e-4, 1)
 
@@ -73,7 +68,7 @@ def noise_gain(camera: Blocks) -> tf.Tensor:
     """How much of the measurements' noise variance reaches each measured direction of the image."""
     eigenvalues = tf.reshape(camera.spectrum.eigenvalues, [4, -1])[:1]
     kept = real(eigenvalues > 0)
-    return tf.reduce_sum(kept / (eigenvalues + ridge(camera)), 1) / tf.reduce_sum(kept)
+    return tf.reduce_sum(kept / (eigenvalues + least_ridge(camera)), 1) / tf.reduce_sum(kept)
 
 
 @_by_channel

@@ -24,6 +24,7 @@ class Operator(tf.linalg.LinearOperator):
 
     kind: ClassVar[str]  # Its name in a measurement file.
     most_solver_steps: ClassVar[int] = 48
+    samples_frequencies = False
     classes: ClassVar[dict[str, type["Operator"]]] = {}  # By name, for loading saved models.
 
     def __init_subclass__(cls) -> None:

@@ -16,6 +16,8 @@ CENTRE = 0.04  # Frequencies this low carry the picture's outline, and are never
 class _KSpace(Operator):
     """Samples of fft2(·, norm="ortho"), the zero frequency in the corner."""
 
+    samples_frequencies = True
+
     def _sample(self, planes: tf.Tensor) -> tf.Tensor:
         spectra = tf.reshape(tf.signal.fft2d(planes), [-1, self._plane_size])
         samples = pairs.to_pairs(sampling.pick(spectra, self.arrays["samples"]))

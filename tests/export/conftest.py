@@ -37,7 +37,7 @@ def operator_of(kind, shape):
         case "complex":
             return ops.Matrix(rng.standard_normal((150, 2 * pixels)).view(complex), shape)
         case "block":
-            return ops.Blocks(rng.standard_normal((20, 64)), shape)
+            return ops.Blocks(rng.standard_normal((40, 144)), shape)
         case "coils":
             maps = rng.standard_normal((2, shape[0], 2 * shape[1])).view(complex)
             return ops.MultiCoil(rng.random(shape) < 0.3, maps)

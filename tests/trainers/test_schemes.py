@@ -73,7 +73,7 @@ def test_layerwise_training_leaves_earlier_layers_frozen(photos, tmp_path, monke
 
 
 INSTRUMENTS = {
-    "block": lambda rng: ops.Blocks(rng.random((20, 64)), (20, 16)),
+    "block": lambda rng: ops.Blocks(rng.standard_normal((40, 144)), (20, 16)),
     "hadamard": lambda rng: ops.random_operator("hadamard", (16, 16), 0.3),
     "coils": lambda rng: ops.MultiCoil(
         rng.random((16, 16)) < 0.4, rng.standard_normal((2, 16, 32)).view(complex)
