@@ -1,5 +1,7 @@
 """Users' own instruments: blocks, MRI, real scans, odd matrices, colour, and the verdict."""
 
+import functools
+
 import common
 import h5py
 import numpy as np
@@ -14,31 +16,32 @@ from ldamp_tf.files.arrays import read_array
 from ldamp_tf.operators import random_operator, simulate
 from ldamp_tf.scores import psnr
 
+DEPTHS = (None, 60)
 
-def mean_psnr(pictures, make_operator):
+
+def mean_psnr(pictures, make_operator, iterations):
     own = {shape: make_operator(shape) for shape in {picture.shape for picture in pictures}}
-    return np.mean([psnr(recover(simulate(own[x.shape], x), own[x.shape]), x) for x in pictures])
+    run = functools.partial(recover, iterations=iterations)
+    return np.mean([psnr(run(simulate(own[x.shape], x), own[x.shape]), x) for x in pictures])
 
 
 def set11():
     """Set11 with the field's fixed 33×33 matrices"""
-    header("rate", "dB")
+    header("rate", "default", "60 layers")
     for rate in (10, 25):
-        phi = read_array(data(f"set11/phi_0_{rate}_1089.mat"))
-        row(
-            rate / 100,
-            mean_psnr(
-                images("set11/images").values(), lambda shape, phi=phi: operators.Blocks(phi, shape)
-            ),
+        blocks = functools.partial(
+            operators.Blocks, read_array(data(f"set11/phi_0_{rate}_1089.mat"))
         )
+        row(rate / 100, *(mean_psnr(images("set11/images").values(), blocks, d) for d in DEPTHS))
 
 
 def brain():
     """Ten brain slices with pseudo-radial masks"""
-    header("rate", "dB")
+    header("rate", "default", "60 layers")
+    slices = images("mri-brain/images").values()
     for rate in (10, 20, 30):
         operator = operators.Fourier(read_array(data(f"mri-brain/mask_{rate}.mat")), real=True)
-        row(rate / 100, mean_psnr(images("mri-brain/images").values(), lambda _, own=operator: own))
+        row(rate / 100, *(mean_psnr(slices, lambda _, own=operator: own, d) for d in DEPTHS))
 
 
 def multicoil():

@@ -21,6 +21,7 @@ MOST_LEFT = 0.7
 MOST_MISSED = 0.95
 WITHHELD_SHARE = 0.06
 CHECK_LAYERS = 6
+ADMM_SPREAD = 3.0  # Its denoiser does not see the error in what was never measured.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +68,8 @@ def examine(
     verdicts = [
         _judge(run, *frame) for frame in zip(rows, restored.image, restored.variance, strict=True)
     ]
-    variance = restored.variance
+    is_admm = isinstance(run.network.iterations[0], ADMM)
+    variance = restored.variance * (ADMM_SPREAD**2 if is_admm else 1)
     variance = variance.sum(-1, keepdims=True) if variance.shape[-1] == 2 else variance
     frames = slice(None) if is_batch else 0
     return Report(as_images(restored.image)[frames], as_images(np.sqrt(variance))[frames], verdicts)

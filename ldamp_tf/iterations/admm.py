@@ -10,9 +10,9 @@ from ldamp_tf.iterations.base import TINY, Iteration, averaged, box_blur, each, 
 from ldamp_tf.operators import Operator
 from ldamp_tf.probes import signs
 
-FIRST_SIGMA, LAST_SIGMA = 0.85, 0.09  # In units of the image's standard deviation.
+FIRST_SIGMA, LAST_SIGMA = 0.85, 0.1  # In units of the image's standard deviation.
 RELAXATION = 1.9
-SHARPENING = 0.35  # Masks thin out towards fine detail, so u gathers that too slowly.
+SHARPENING = 0.5  # Masks thin out towards fine detail, so u gathers that too slowly.
 CAUTION = 10.0  # How soon noise ends both; the denoiser would take boosted noise for structure.
 NOISE_FLOOR = 1.3  # σ² stays at least this many times the noise's variance.
 HOLD = 0.65  # Near that floor the denoiser keeps ever more noise, so a sure estimate is held.

@@ -9,7 +9,7 @@ from ldamp_tf.iterations.base import mean
 CELL = 8
 QUIET_SHARE = 20  # One cell in so many counts as quiet.
 MISFIT_FACTOR = 2.5  # The denoiser keeps a part of the noise, so its misfit shows too little.
-DOUBT = 0.2  # What is weaker than this share of the mean detail may be texture, and not noise.
+DOUBT = 0.3  # What is weaker than this share of the mean detail may be texture, and not noise.
 
 
 class Gauge(NamedTuple):
