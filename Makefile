@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# The tests run side by side, one to a core.
+ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1
 
 .PHONY: demo test lint
 
@@ -9,7 +11,7 @@ demo: $(VENV)/.installed
 	@echo "The pictures are in demo.png."
 
 test: lint
-	$(BIN)/pytest -q
+	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -55,9 +55,10 @@ def built_in(network: Network, operator: Operator, precision: str) -> Signature:
 def any_size(network: Network, operator: Operator, precision: str) -> Signature:
     """(y, an operator's arrays) → image, for all operators of the same kind as this one."""
     colour = isinstance(operator, Colour)
-    grey = operator.grey if isinstance(operator, Colour) else operator
-    if isinstance(grey, Custom):
-        raise InputError("a LinearOperator of your own has no arrays to send; export it built in")
+    grey = operator.grey
+    kind = grey.kind
+    if kind is None or isinstance(grey, Custom):
+        raise InputError("a server cannot rebuild an operator of your own; export it built in")
     y, arrays = _test_measurements(operator), wire.operator_inputs(operator)
     fields = grey.stored_arrays()
     specs = [tf.TensorSpec([None, None, *y.shape[2:]], name="y")]
@@ -66,7 +67,7 @@ def any_size(network: Network, operator: Operator, precision: str) -> Signature:
         if (
             name in ("shape", "positions")
             or np.iscomplexobj(fields[name])
-            or (grey.kind, name) == ("block", "matrix")
+            or (kind, name) == ("block", "matrix")
         ):
             shape[-1] = array.shape[-1]
         specs.append(tf.TensorSpec(shape, array.dtype, name))
@@ -78,7 +79,7 @@ def any_size(network: Network, operator: Operator, precision: str) -> Signature:
         }
         y, shape = named.pop("y"), tf.unstack(named.pop("shape"))
         named = {k: pairs.join(v) if np.iscomplexobj(fields[k]) else v for k, v in named.items()}
-        own = stored.build(grey.kind, (*shape, grey.image_shape[2]), {**fields, **named})
+        own = stored.build(kind, (*shape, grey.image_shape[2]), {**fields, **named})
         count = own.samples * (3 if colour else 1)
         found, message = shape_of(y)[1], "y has {} values in a row, but the operator gives {}"
         with tf.control_dependencies(checks.require(tf.equal(found, count), message, found, count)):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ldamp_tf.operators import Colour, Operator, stored
+from ldamp_tf.operators import Operator, stored
 from ldamp_tf.operators.measured import as_rows
 
 ALIAS_PREFIX = "operator_"
@@ -18,7 +18,7 @@ def measurements(y: Any, operator: Operator) -> tuple[np.ndarray, bool]:
 
 def operator_inputs(operator: Operator) -> dict[str, np.ndarray]:
     """The inputs beside y of a model that takes any size."""
-    grey = operator.grey if isinstance(operator, Colour) else operator
+    grey = operator.grey
     arrays = {"shape": np.array(grey.image_shape[:2]), **grey.stored_arrays()}
     return {name: encode(array) for name, array in arrays.items() if array.ndim}
 

@@ -25,7 +25,7 @@ class Recovery(keras.Model):
         self.colour = isinstance(operator, Colour)
         self.y_shape = (None, operator.samples, *[2] * operator.is_complex)
         self.image_shape = (None, *operator.image_shape)
-        grey = network.prepare(operator.grey if isinstance(operator, Colour) else operator)
+        grey = network.prepare(operator.grey)
         # The arrays live in weights, so that a saved model holds each of them once.
         self.hollow = _Opaque(grey.with_arrays({}))
         self.array_names = tuple(sorted(grey.arrays))

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from ldamp_tf.errors import InputError, InputNote, RecoveryError
 from ldamp_tf.startup import import_tensorflow
@@ -85,3 +85,4 @@ def no_arguments(arguments: list[str]) -> None:
 def start_tensorflow() -> None:
     """Call it once the cheap checks have passed: it takes seconds."""
     import_tensorflow().get_logger().setLevel("ERROR")
+    logging.set_verbosity(logging.ERROR)

@@ -33,7 +33,7 @@ class Compiled:
 
     def __init__(self, network: Network, operator: Operator, source: Any, precision: str) -> None:
         self.colour = isinstance(operator, Colour)
-        grey = network.prepare(operator.grey if isinstance(operator, Colour) else operator)
+        grey = network.prepare(operator.grey)
         # A copy, since the cache would otherwise keep the user's operator alive for ever.
         self.network, self.operator = network, grey.with_arrays(grey.arrays)
         self.chunk = max(1, CHUNK_PIXELS // operator.pixels)

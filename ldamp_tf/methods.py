@@ -7,7 +7,7 @@ from ldamp_tf.denoisers import Denoiser
 from ldamp_tf.errors import InputError
 from ldamp_tf.iterations import ADMM, AMP, LDAMP, LDIT, VAMP, BlockVAMP, Iteration
 from ldamp_tf.network import Network
-from ldamp_tf.operators import Blocks, Colour, Matrix, Operator, PerChannel, traits
+from ldamp_tf.operators import Blocks, Matrix, Operator, PerChannel, traits
 
 METHODS: dict[str, type[Iteration]] = {
     "ldamp": LDAMP,
@@ -56,7 +56,7 @@ def suited_method(operator: Operator) -> str:
     """The method of the first rule that applies."""
     if isinstance(operator, PerChannel):
         return suited_method(operator.channels[0])
-    grey = operator.grey if isinstance(operator, Colour) else operator
+    grey = operator.grey
     return next(rule.method for rule in RULES if rule.applies(grey))
 
 

@@ -10,10 +10,11 @@ import keras
 from ldamp_tf.denoisers import Denoiser
 from ldamp_tf.denoisers.conv import Conv
 from ldamp_tf.denoisers.matconvnet import read_bank
-from ldamp_tf.errors import InputError, reading
+from ldamp_tf.errors import InputError, check_format, reading
 from ldamp_tf.files.atomic import PathLike
 from ldamp_tf.network import Network
 
+FORMAT = 1  # A later one says so in the config of the layer that changed.
 SHIPPED = Path(__file__).parent / "weights" / "default.keras"
 
 Model = Denoiser | Network
@@ -68,6 +69,7 @@ def freeze(model: keras.Layer) -> keras.Layer:
 
 
 def _vetted(config: dict[str, Any], path: Path) -> dict[str, Any]:
+    check_format(path, config.get("format", FORMAT), FORMAT)
     # Even in safe mode, Keras imports the modules that a file names.
     is_keras = str(config.get("module")).split(".")[0] == "keras"
     is_known = keras.saving.get_registered_object(config.get("registered_name") or "")

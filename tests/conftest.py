@@ -1,8 +1,8 @@
 import os
-import subprocess
 import sys
 from pathlib import Path
 
+import forked
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -43,19 +43,22 @@ def binary():
 
 
 @pytest.fixture
-def run(tmp_path, binary):
+def run(tmp_path):
     """Runs a command line in the test's folder."""
 
     def run(line, status=0):
-        name, *arguments = line.split()
-        result = subprocess.run(
-            [binary(name), *arguments], cwd=tmp_path, capture_output=True, text=True
-        )
-        assert result.returncode == status, result.stderr
+        result = forked.run(line, tmp_path)
+        assert result.status == status, result.stderr
         assert "Traceback" not in result.stderr
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def stored():
+    """Small files of format 1, which every later version must open. They are never rewritten."""
+    return Path(__file__).parent / "stored" / "format-1"
 
 
 @pytest.fixture

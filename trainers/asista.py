@@ -15,7 +15,8 @@ from asista_tf.layers import LISTA, Unfolded
 from asista_tf.model import SparseModel
 from asista_tf.search import ASISTA, Searched
 from ldamp_tf.errors import InputError
-from ldamp_tf.files.atomic import PathLike, replacing
+from ldamp_tf.files.atomic import PathLike
+from ldamp_tf.files.results import write_array
 from ldamp_tf.operators import random_operator
 from trainers import darts, loop, sources, sparse_tasks
 from trainers.patches import Patches
@@ -57,8 +58,7 @@ def train(
         else:
             if matrix is None:
                 matrix = synthetic.slides_matrix(recipe.seed)
-                with replacing(Path(folder) / "matrix.npy") as scratch:
-                    np.save(scratch, matrix)
+                write_array(Path(folder) / "matrix.npy", matrix)
             model, loss, held_out, batches = _vector_task(recipe, lam, matrix, measurements, truth)
         harden = recipe.solver == "searched" if recipe.harden is None else recipe.harden
         rate = recipe.learning_rate or RATE

@@ -18,7 +18,7 @@ from ldamp_tf.denoisers.precision import fastest_precision
 from ldamp_tf.errors import InputError, note
 from ldamp_tf.files.atomic import PathLike
 from ldamp_tf.network import Network
-from ldamp_tf.operators import Colour, Operator, random_operator, stored
+from ldamp_tf.operators import Operator, random_operator, stored
 from trainers import denoiser_losses, loop, replicas, schedules, sources, stages
 from trainers.patches import SCALES, Patches
 from trainers.recipe import Recipe
@@ -52,7 +52,7 @@ def train(
         raise InputError(
             f"--batch_size must be a multiple of {strategy.num_replicas_in_sync} replicas"
         )
-    operator = operator.grey if isinstance(operator, Colour) else operator
+    operator = operator and operator.grey
     workdir = Workdir(folder, replicas.is_chief(strategy))
     source = sources.open_source(recipe.data, download)
 

@@ -30,7 +30,7 @@ def main(arguments: list[str]) -> None:
     import numpy as np
 
     from asista_tf import inputs
-    from ldamp_tf.files import arrays, atomic
+    from ldamp_tf.files import arrays, atomic, results
 
     path = command.only_argument(arguments, "file of right-hand sides")
     command.need("matrix", "lam", "output")
@@ -53,8 +53,7 @@ def main(arguments: list[str]) -> None:
             FLAGS.nonnegative,
             progress=True,
         )
-    with atomic.replacing(FLAGS.output) as scratch, scratch.open("wb") as file:
-        np.save(file, x)
+    results.write_array(FLAGS.output, x)
     rows = len(np.atleast_2d(x))
     print(
         f"{FLAGS.output}: {rows} rows, with {np.count_nonzero(x) / rows:.1f} non-zeros on average"

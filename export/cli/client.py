@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> None:
             results.check_holds_stack(FLAGS.output, len(y))
         results.write_image(FLAGS.output, client.recover(y, operator), operator.image_shape[2] == 3)
     else:
-        results.write_image(FLAGS.output, client.solve(arrays.read_array(path)), colour=False)
+        results.write_array(FLAGS.output, client.solve(arrays.read_array(path)))
     print(FLAGS.output)
 
 

@@ -41,4 +41,6 @@ def replacing(path: PathLike) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
         scratch = Path(folder) / path.name
         yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())  # Else a power cut could leave the new name on an empty file.
         scratch.replace(path)

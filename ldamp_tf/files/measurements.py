@@ -30,11 +30,12 @@ def load_measurements(path: PathLike) -> tuple[np.ndarray, "Operator"]:
 
 
 def save_measurements(path: PathLike, y: np.ndarray, operator: "Operator") -> None:
-    from ldamp_tf.operators import Colour
     from ldamp_tf.operators.measured import as_rows
 
     as_rows(y, operator)
-    grey = operator.grey if isinstance(operator, Colour) else operator
+    grey = operator.grey
+    if grey.kind is None:
+        raise InputError("a file holds no code; save Matrix(operator.to_dense(), shape) instead")
     shape = operator.image_shape if operator.image_shape[2] > 2 else operator.image_shape[:2]
     fields: dict[str, Any] = {"format": FORMAT, "operator": grey.kind, "shape": shape, "y": y}
     fields |= grey.stored_arrays()

@@ -1,5 +1,9 @@
 """Writing recovered images."""
 
+import io
+import types
+from pathlib import Path
+
 import numpy as np
 import tifffile
 from PIL import Image
@@ -33,14 +37,23 @@ def write_image(
     path: PathLike, image: np.ndarray, colour: bool, white: float | None = None
 ) -> None:
     """.npy and .tif keep the floats as they are. The others clip to [0, white], in eight bits."""
+    suffix = Path(path).suffix.lower()
+    if suffix == ".npy":
+        write_array(path, image)
+        return
+    encoded = io.BytesIO()
+    if suffix in TIFF_SUFFIXES:
+        tifffile.imwrite(encoded, visible(image), photometric="rgb" if colour else "minisblack")
+    else:
+        if white is None and (white := white_level(image)) != 1:
+            note(f"{path} shows {white:.5g} as white")
+        levels = (np.clip(visible(image) / white, 0, 1) * 255).round().astype(np.uint8)
+        Image.fromarray(levels).save(encoded, Image.registered_extensions()[suffix], quality=95)
     with replacing(path) as scratch:
-        if scratch.suffix.lower() == ".npy":
-            with scratch.open("wb") as file:
-                np.save(file, image)
-        elif scratch.suffix.lower() in TIFF_SUFFIXES:
-            tifffile.imwrite(scratch, visible(image), photometric="rgb" if colour else "minisblack")
-        else:
-            if white is None and (white := white_level(image)) != 1:
-                note(f"{path} shows {white:.5g} as white")
-            levels = np.clip(visible(image) / white, 0, 1) * 255
-            Image.fromarray(levels.round().astype(np.uint8)).save(scratch, quality=95)
+        scratch.write_bytes(encoded.getbuffer())
+
+
+def write_array(path: PathLike, array: np.ndarray) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        # Given a real file, NumPy writes past Python and overlooks a disk that fills at the end.
+        np.save(types.SimpleNamespace(write=file.write), array)

@@ -18,7 +18,7 @@ def is_tiled(operator: Operator) -> bool:
 
 
 def _by_channel(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
-    """Lifts a function of a grey camera and its tensors to any number of channels, the last axis."""
+    """Lifts a function of a grey camera and its tensors to all channels, which lie last."""
 
     def lifted(operator: Operator, *tensors: tf.Tensor) -> tf.Tensor:
         own = cameras(operator)

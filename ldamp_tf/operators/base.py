@@ -22,7 +22,7 @@ class Operator(tf.linalg.LinearOperator):
     those as its two channels.
     """
 
-    kind: ClassVar[str]  # Its name in a measurement file.
+    kind: ClassVar[str | None] = None  # Its name in a measurement file, if one can hold it.
     most_solver_steps: ClassVar[int] = 48
     samples_frequencies = False
     classes: ClassVar[dict[str, type["Operator"]]] = {}  # By name, for loading saved models.
@@ -53,7 +53,7 @@ class Operator(tf.linalg.LinearOperator):
 
     def stored_arrays(self) -> dict[str, np.ndarray]:
         """What a measurement file holds of this operator."""
-        raise NotImplementedError
+        return {name: array.numpy() for name, array in self.arrays.items()}
 
     @property
     def pixels(self) -> Size:
@@ -67,6 +67,11 @@ class Operator(tf.linalg.LinearOperator):
     @property
     def equations(self) -> Size:
         return self.samples * (2 if self.is_complex else 1)
+
+    @property
+    def grey(self) -> "Operator":
+        """The operator that methods run on: this one, unless colour channels share it."""
+        return self
 
     def with_arrays(self, arrays: Mapping[str, Any]) -> Self:
         return self.assemble(self.image_shape, self.y_shape, arrays, self.is_complex)

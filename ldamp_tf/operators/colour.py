@@ -20,8 +20,12 @@ class Colour(Operator):
     def __init__(self, grey: Operator) -> None:
         if grey.image_shape[2] != 1:
             raise InputError("colour needs an operator on real grey images")
-        self.grey = grey
+        self._grey = grey
         super().__init__([*grey.image_shape[:2], 3], [3, *grey.y_shape], {}, grey.is_complex)
+
+    @property
+    def grey(self) -> Operator:
+        return self._grey
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         planes = tf.reshape(tf.transpose(images, [0, 3, 1, 2]), [-1, *self.grey.image_shape])
@@ -33,7 +37,7 @@ class Colour(Operator):
 
     def with_arrays(self, arrays: Mapping[str, Any]) -> Self:
         operator = super().with_arrays(arrays)
-        operator.grey = self.grey
+        operator._grey = self.grey
         return operator
 
 

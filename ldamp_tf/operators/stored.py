@@ -10,7 +10,7 @@ import tensorflow as tf
 from ldamp_tf.operators import checks
 from ldamp_tf.operators.base import Operator, Size
 from ldamp_tf.operators.blocks import Blocks
-from ldamp_tf.operators.colour import Colour, per_channel
+from ldamp_tf.operators.colour import per_channel
 from ldamp_tf.operators.diffraction import CodedDiffraction
 from ldamp_tf.operators.fourier import Fourier, MultiCoil
 from ldamp_tf.operators.hadamard import Hadamard
@@ -51,7 +51,7 @@ def build(kind: str, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Operat
 
 def digest(operator: Operator) -> str:
     """A short name that is the same for the same operator, wherever it was loaded."""
-    grey = operator.grey if isinstance(operator, Colour) else operator
+    grey = operator.grey
     state = hashlib.sha256(f"{grey.kind} {operator.image_shape}".encode())
     for _, array in sorted(grey.stored_arrays().items()):
         state.update(np.ascontiguousarray(array).data)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Lasso
 
-from asista_tf import LISTA, NotConverged, Searched, SparseModel, solve, synthetic
+from asista_tf import LISTA, NotConverged, Searched, SparseModel, load_model, solve, synthetic
 from asista_tf.dictionary import factorise
 from ldamp_tf import InputError
 
@@ -108,11 +108,12 @@ def test_bad_input_is_named(arguments, words):
         solve(*arguments)
 
 
-def test_train_then_solve_by_command(run, tmp_path):
-    np.save(tmp_path / "Y.npy", Y.T)
-    trained = run("asista-train --workdir=run --steps=10 --depth=2")
-    assert "2: momentum" in trained.stdout
+def test_the_command_reads_columns_and_uses_a_model(run, tmp_path, stored):
+    matrix = load_model(stored / "sparse.keras").matrix()
+    rows = synthetic.sample(matrix, 40, 1)[1]
+    np.savez(tmp_path / "problem", Y=rows.T, A=matrix)
     run(
-        "asista-solve Y.npy --matrix=run/matrix.npy --lam=10 --model=run/model.keras --output=X.npy"
+        "asista-solve problem.npz:Y --matrix=problem.npz:A --lam=1 "
+        f"--model='{stored}/sparse.keras' --output=X.npy"
     )
-    assert gaps(np.load(tmp_path / "X.npy"), Y, MATRIX, 10).max() <= 1e-4
+    assert gaps(np.load(tmp_path / "X.npy"), rows, matrix, 1).max() <= 1e-4

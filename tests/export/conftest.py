@@ -51,9 +51,10 @@ def operator_of(kind, shape):
     return ops.random_operator(kind, shape, 0.3)
 
 
-def export_image(name, folder, photo):
+def export_image(name, folder, photo, model):
     kind, _, variant = name.partition("-")
     options = {"iterations": 3, "method": variant if variant.startswith("ld") else "auto"}
+    options["model"] = None if name == "gaussian" else model
     if variant == "ldamp":
         options["model"] = Bank([DnCNN(3, 4) for _ in range(2)], [0, 100, 1000])
         options["iterations"] = 1
@@ -89,15 +90,17 @@ def export_vectors(name, folder):
 
 
 @pytest.fixture(scope="session")
-def exported(tmp_path_factory, photo):
-    known = {}
+def exported(tmp_path_factory, photo, stored):
+    known, small = {}, stored / "denoiser.keras"
 
     def get(name):
         if name not in known:
             folder = tmp_path_factory.mktemp(name)
             is_sparse = name.startswith("sparse")
             known[name] = (
-                export_vectors(name, folder) if is_sparse else export_image(name, folder, photo)
+                export_vectors(name, folder)
+                if is_sparse
+                else export_image(name, folder, photo, small)
             )
         return known[name]
 

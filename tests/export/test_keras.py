@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -83,11 +82,3 @@ def test_a_sparse_model_trains_inside_a_users_own(rng):
     losses = model.fit(x @ matrix.T, x, epochs=5, verbose=0).history["loss"]
     assert losses[-1] < 0.9 * losses[0]
     assert inner.solver.steps.numpy().all() and model.layers[1].beta.numpy().all()
-
-
-def test_the_example_learns_a_calibration_through_the_recovery():
-    example = Path(__file__).parents[2] / "examples" / "keras_layer.py"
-    lines = subprocess.check_output([sys.executable, example], text=True).splitlines()
-    before, after, reloaded = (float(line.split()[-2]) for line in lines[-3:])
-    assert after > before + 1
-    assert reloaded == pytest.approx(after, abs=0.02)

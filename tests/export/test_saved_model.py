@@ -201,10 +201,8 @@ def test_versions_count_up_and_a_failed_check_publishes_nothing(
     model = exported("gaussian")
     ldamp_tf.save_measurements(tmp_path / "m.npz", model.y[0], model.operator)
     (tmp_path / "served" / "9").mkdir(parents=True)
-    assert (
-        run("ldamp-export --measurements=m.npz --iterations=1 --output=served").stdout.strip()
-        == "served/10"
-    )
+    result = run("ldamp-export --measurements=m.npz --iterations=1 --output=served")
+    assert (result.stdout, result.stderr) == ("served/10\n", "")
     honest = Compiled.__call__
     monkeypatch.setattr(Compiled, "__call__", lambda self, y, noise: honest(self, 1.01 * y, noise))
     with pytest.raises(RecoveryError, match="differs"):

@@ -1,9 +1,9 @@
-import importlib.metadata
 import json
 import re
 import subprocess
 import sys
 
+import forked
 import numpy as np
 import pytest
 import scipy.io
@@ -14,10 +14,8 @@ from ldamp_tf import methods, shared_flags
 from ldamp_tf.operators import simulated
 from ldamp_tf.scores import psnr
 
-BINARIES = sorted(entry.name for entry in importlib.metadata.distribution("ldamp-tf").entry_points)
 
-
-@pytest.mark.parametrize("name", BINARIES)
+@pytest.mark.parametrize("name", forked.BINARIES)
 def test_help_shows_an_example_and_loads_no_tensorflow(name, binary):
     command = [sys.executable, "-X", "importtime", binary(name), "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -30,11 +28,14 @@ def test_flags_offer_what_the_library_has():
     assert set(shared_flags.OPERATORS) == set(simulated.KINDS)
 
 
-def test_from_photograph_to_measurements_and_back(run, tmp_path, photo):
+def test_from_photograph_to_measurements_and_back(run, binary, tmp_path, photo):
     image = np.uint8(photo("coffee", 70, colour=True)[:45] * 255)
     Image.fromarray(image).save(tmp_path / "in.png")
     measured = run("ldamp-measure in.png --operator=cdp --rate=0.25 --output=m.npz")
-    recovered = run("ldamp-recover m.npz --output=x.png --reference=in.png --uncertainty=u.npy")
+    flags = ["--output=x.png", "--reference=in.png", "--uncertainty=u.npy"]
+    recovered = subprocess.run(
+        [binary("ldamp-recover"), "m.npz", *flags], cwd=tmp_path, capture_output=True, text=True
+    )
     assert measured.stderr == recovered.stderr == ""
     found = psnr(np.asarray(Image.open(tmp_path / "x.png")) / 255, image / 255)
     assert found > 32

@@ -15,17 +15,11 @@ from trainers.workdir import Workdir
 SMALL = {"patch": 16, "batch_size": 4, "depth": 3, "width": 8}
 
 
-@pytest.fixture(scope="module")
-def tiny_unet(tmp_path_factory, photos):
-    folder = tmp_path_factory.mktemp("tiny")
-    UNet((16,), (1,)).save(folder / "random.keras")
-    recipe = Recipe(
-        str(photos), init=str(folder / "random.keras"), steps=150, patch=32, learning_rate=0.01
-    )
-    return ldamp.train(recipe, folder / "run")
-
-
-def test_a_briefly_trained_denoiser_recovers_an_unseen_photograph(tiny_unet, photo):
+def test_a_briefly_trained_denoiser_recovers_an_unseen_photograph(tmp_path, photos, photo):
+    start = tmp_path / "random.keras"
+    UNet((16,), (1,)).save(start)
+    recipe = Recipe(str(photos), init=str(start), steps=150, patch=32, learning_rate=0.01)
+    tiny_unet = ldamp.train(recipe, tmp_path / "run")
     image, operator = photo("chelsea"), ops.random_operator("cdp", (64, 64), 0.2)
     y = ops.simulate(operator, image)
     assert psnr(ldamp_tf.recover(y, operator, model=tiny_unet), image) > 27
@@ -86,11 +80,11 @@ INSTRUMENTS = {
 
 
 @pytest.mark.parametrize("name", INSTRUMENTS)
-def test_fine_tuning_for_an_instrument(name, tiny_unet, photos, tmp_path, rng, capsys):
+def test_fine_tuning_for_an_instrument(name, stored, photos, tmp_path, rng, capsys):
     recipe = Recipe(
         str(photos),
         "end_to_end",
-        init=str(tiny_unet),
+        init=str(stored / "denoiser.keras"),
         iterations=2,
         steps=15,
         snr_db=25,
