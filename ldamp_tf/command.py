@@ -1,6 +1,8 @@
 """What every binary shares: its flags, its help, its errors and a quiet TensorFlow."""
 
+import errno
 import importlib.util
+import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -12,6 +14,7 @@ from ldamp_tf.errors import InputError, InputNote, RecoveryError
 from ldamp_tf.startup import import_tensorflow
 
 INTERRUPTED = 130
+FILE_ERRORS = (errno.EACCES, errno.EFBIG, errno.ENOSPC, errno.EROFS)
 
 
 def run(
@@ -34,6 +37,10 @@ def run(
         # By name, since TensorFlow may not have been imported.
         if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
             sys.exit("error: out of memory or disk space; free some, or try a smaller input")
+        # TensorFlow gives the system's complaint about a file only as text.
+        for complaint in map(os.strerror, FILE_ERRORS):
+            if complaint in str(error):
+                sys.exit(f"error: cannot write the result: {complaint}")
         raise
     sys.exit(0)
 

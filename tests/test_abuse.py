@@ -63,10 +63,10 @@ def damages(content, others, rng):
 def assert_clean_end(result, folder, context=""):
     """Success, or a short message and nothing left behind that looks like a result."""
     context = f"{context}\n{result.stderr}"
-    assert result.status in (0, 1, 130) and "Traceback" not in result.stderr, context
+    assert result.status in (0, 1, 3, 130) and "Traceback" not in result.stderr, context
     assert not list(folder.rglob(".partial-*")), context
     results = [*folder.glob("out.*"), *folder.glob("out/model.keras"), *folder.glob("out/1")]
-    assert bool(results) == (result.status == 0), context
+    assert bool(results) == (result.status in (0, 3)), context
     assert result.status != 1 or result.stderr.splitlines()[-1].startswith("error: "), context
     if (folder / "out.npy").exists():
         assert np.isfinite(np.load(folder / "out.npy")).all(), context

@@ -1,0 +1,55 @@
+"""The manual's pictures that show scikit-image's photographs."""
+
+import common
+import numpy as np
+from common import runs
+
+import ldamp_tf
+from ldamp_tf import evaluation, figures, operators
+from ldamp_tf.files import collections
+from ldamp_tf.operators import random_operator, simulate
+from ldamp_tf.scores import psnr
+
+
+def photograph(name, side, colour=False):
+    return collections.read_pictures(collections.name_pictures(), side, colour)[name]
+
+
+def recovered(title, image, operator):
+    estimate = ldamp_tf.recover(simulate(operator, image), operator)
+    return f"{title}: {psnr(estimate, image):.1f} dB", estimate
+
+
+def before_and_after(title, image, operator):
+    plain = evaluation.back_project(simulate(operator, image), operator)
+    return [("truth", image), ("back-projection", plain), recovered(title, image, operator)]
+
+
+def pictures():
+    """Copy them to docs/pictures, with those of the other benchmarks"""
+    astronaut, camera = photograph("astronaut", 256, colour=True), photograph("camera", 128)
+    binary = np.random.default_rng(0).integers(2, size=(camera.size // 4, camera.size))
+    coffee, cdp = photograph("coffee", 128, colour=True), random_operator("cdp", camera.shape, 0.1)
+    report = ldamp_tf.examine(simulate(cdp, camera), cdp)
+    rows = {
+        "recovery": before_and_after(
+            "from 5% as many samples", astronaut, random_operator("cdp", astronaut.shape, 0.05)
+        ),
+        "blocks": before_and_after("ldamp-tf", camera, random_operator("block", (128, 128), 0.25)),
+        "instruments": [
+            recovered("0/1 matrix at 0.25", camera, operators.Matrix(binary, camera.shape)),
+            recovered("Hadamard at 0.25", camera, random_operator("hadamard", camera.shape, 0.25)),
+            recovered("colour at 0.10", coffee, random_operator("gaussian", coffee.shape, 0.1)),
+        ],
+        "trust": [
+            ("result", report.image),
+            ("uncertainty × 10", 10 * report.uncertainty),
+            ("true error × 10", 10 * np.abs(report.image - camera)),
+        ],
+    }
+    for name, row in rows.items():
+        figures.save(figures.gallery([row]), runs(f"{name}.png"))
+
+
+if __name__ == "__main__":
+    common.main(pictures)
