@@ -17,7 +17,7 @@ CAUTION = 10.0  # How soon noise ends both; the denoiser would take boosted nois
 NOISE_FLOOR = 1.3  # σ² stays at least this many times the noise's variance.
 HOLD = 0.65  # Near that floor the denoiser keeps ever more noise, so a sure estimate is held.
 BLACK = 2.0  # A pixel within this many standard deviations below zero is taken for black.
-SMOOTH_STEPS, WEIGHTED_STEPS = 12, 4
+SMOOTH_STEPS, WEIGHTED_STEPS = 4, 4  # In float32, more steps would let rounding show.
 LEAST_WEIGHT = 0.02
 
 

@@ -10,7 +10,7 @@ from ldamp_tf.operators import Operator
 
 Covariance = Callable[[tf.Tensor], tf.Tensor]
 
-KNEE = 0.02  # Cycles per pixel. Above this, a photograph's power falls as 1/f³.
+KNEE = 0.05  # Cycles per pixel. Above this, a photograph's power falls as 1/f³.
 LEAST_RIDGE = 1e-4
 
 
