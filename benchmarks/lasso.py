@@ -56,15 +56,15 @@ def peers(matrix, lam, positive):
 
 
 def peer_seconds(peer, y, bounds, problem):
-    """Seconds a row at the loosest setting that certifies the sample, or None if none does."""
-    for slack in (1, 0.1, 1e-3):
+    """Seconds a row at the loosest setting that certifies 95% of the sample, if one does."""
+    for slack in (1, 0.1, 1e-2, 1e-4, 1e-6):
         start, answers = time.perf_counter(), []
         for own, bound in zip(y, bounds, strict=True):
             answers.append(peer(own, slack * bound))
             if time.perf_counter() - start > PEER_SECONDS:
                 break
         spent = time.perf_counter() - start
-        if np.max(problem.gap(np.array(answers), y[: len(answers)])[0]) <= TOLERANCE:
+        if np.quantile(problem.gap(np.array(answers), y[: len(answers)])[0], 0.95) <= TOLERANCE:
             return spent / len(answers)
     return None
 

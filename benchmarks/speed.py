@@ -59,7 +59,7 @@ def dense():
             lambda y=y, matrix=matrix: recover(y, Matrix(matrix, (128, 128))),
             functools.partial(recover, y, operator),
             functools.partial(recover, np.stack([y] * 32), operator),
-            repeats=3,
+            repeats=7,
         )
         cells = (f"{1000 * t:.0f} ({theirs / t:.1f}×)" for t in (*ours, batch / 32))
         row(rate, f"{1000 * theirs:.0f}", *cells)

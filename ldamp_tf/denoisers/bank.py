@@ -1,5 +1,6 @@
 """The paper's bank of denoisers, one for each range of σ."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,13 +28,7 @@ class Bank(Denoiser):
 
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
         inner_edges = ops.convert_to_tensor(self.edges[1:-1], "float32") / 255
-        # Batch statistics mean nothing for one example, so the members never train theirs here.
-        branches = [
-            lambda image, level, member=member: member.denoise(image[None], level[None], False)[0][
-                0
-            ]
-            for member in self.members
-        ]
+        branches = [functools.partial(_denoise_one, member) for member in self.members]
 
         def route(example: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
             index = ops.sum(ops.cast(ops.mean(example[1]) > inner_edges, "int32"))
@@ -49,3 +44,8 @@ class Bank(Denoiser):
     def from_config(cls, config: dict[str, Any]) -> "Bank":
         members = [keras.saving.deserialize_keras_object(member) for member in config["members"]]
         return cls(**{**config, "members": members})
+
+
+def _denoise_one(member: Denoiser, noisy: Tensor, sigma: Tensor) -> Tensor:
+    # Batch statistics mean nothing for one example, so the members never train theirs here.
+    return member.denoise(noisy[None], sigma[None], False).image[0]

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from ldamp_tf.operators import checks, sampling
 from ldamp_tf.operators.base import Operator, Size, shape_of
+from ldamp_tf.operators.spectra import Spectrum
 
 RADIX = 32
 SYLVESTER = (-1.0) ** np.bitwise_count(np.arange(RADIX)[:, None] & np.arange(RADIX))
@@ -46,13 +47,20 @@ class Hadamard(Operator):
         if "permutation" in self.arrays:
             pixels = sampling.place(pixels, self.arrays["permutation"], self._size)
         height, width, _ = self.image_shape
-        return tf.reshape(pixels, [-1, next_power(height), next_power(width), 1])[
-            :, :height, :width
-        ]
+        padded = tf.reshape(pixels, [-1, next_power(height), next_power(width), 1])
+        return padded[:, :height, :width]
 
     @property
     def _size(self) -> Size:
         return next_power(self.image_shape[0]) * next_power(self.image_shape[1])
+
+    def _factor(self) -> dict[str, tf.Tensor]:
+        patterns = self.arrays["patterns"]
+        is_known = not tf.is_symbolic_tensor(patterns) and isinstance(self._size, int)
+        if is_known and self._size == self.pixels and len(np.unique(patterns)) == self.samples:
+            # With no padding and no repeats, AAᵀ = N I.
+            return Spectrum(*tf.constant([[self._size], [self.samples]], tf.float32))._asdict()
+        return super()._factor()
 
     def withholdable(self) -> tf.Tensor:
         # The coarsest patterns carry the picture's outline.

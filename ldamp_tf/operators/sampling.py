@@ -12,7 +12,6 @@ def place(values: tf.Tensor, samples: tf.Tensor, size: int | tf.Tensor) -> tf.Te
     """[B, m] → [B, size], with zeros elsewhere."""
     # One flat segment sum is several times faster than scatter_nd.
     batch = tf.shape(values)[0]
-    targets = tf.range(batch, dtype=tf.int64)[:, None] * tf.cast(size, tf.int64) + tf.cast(
-        samples, tf.int64
-    )
+    starts = tf.range(batch, dtype=tf.int64)[:, None] * tf.cast(size, tf.int64)
+    targets = starts + tf.cast(samples, tf.int64)
     return tf.reshape(tf.math.unsorted_segment_sum(values, targets, batch * size), [batch, size])

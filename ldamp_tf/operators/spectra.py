@@ -14,6 +14,7 @@ LANCZOS_STEPS = 14
 EDGE_MARGIN = 1.03  # Lanczos finds the largest eigenvalue from below.
 # Chebyshev's error falls as 2 exp(−2 steps / √κ), so steps = 1.15 √κ leaves a fifth at worst.
 STEPS_PER_ROOT = 1.15
+LEAST_STEPS = 3  # Then a flat spectrum is solved to float32's precision.
 RANK_TOLERANCE = 1e-10  # Weaker directions drown in the rounding of float32 products.
 
 
@@ -50,10 +51,12 @@ def chebyshev(
     so a few steps are enough, and no row waits for another.
     """
     eigenvalues = spectrum.eigenvalues
+    if eigenvalues.shape == [1]:
+        return y / (eigenvalues + ridge), 1 / (eigenvalues + ridge)
     top = EDGE_MARGIN * tf.reduce_max(eigenvalues)
     bottom = tf.reduce_min(tf.where(spectrum.counts > 1e-3, eigenvalues, top))
     wanted = STEPS_PER_ROOT * tf.sqrt(top / (bottom + 1e-6 * top))
-    steps = tf.minimum(tf.math.ceil(wanted), most_steps)
+    steps = tf.clip_by_value(tf.math.ceil(wanted), LEAST_STEPS, most_steps)
     high = top + ridge
     low = tf.maximum(bottom + ridge, high * tf.square(STEPS_PER_ROOT / steps))
     centre, radius = (high + low) / 2, (high - low) / 2
