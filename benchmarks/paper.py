@@ -1,7 +1,11 @@
 """The LDAMP paper's tables with the authors' weights, and our default beside them."""
 
 import common
+import numpy as np
 from common import data, header, images, mean_psnr, row
+
+import ldamp_tf
+from ldamp_tf.scores import psnr
 
 RATES = (0.1, 0.15, 0.2, 0.25)
 PRINTED = {
@@ -24,6 +28,17 @@ def tables():
         row(kind, "auto, 24 layers", *(mean_psnr(pictures, kind, r, iterations=24) for r in RATES))
 
 
+def denoising():
+    """The denoisers alone on the same images, by σ with white at 255"""
+    clean, sigmas = np.stack(list(images("paper7", 128).values()))[..., None], (5, 15, 30, 50, 90)
+    noise = np.random.default_rng(0).standard_normal(clean.shape, np.float32)
+    header("denoiser", *sigmas)
+    for name, source in {"the authors' ten": data("authors-dncnn"), "shipped": None}.items():
+        model = ldamp_tf.load_model(source)
+        results = (model(clean + s / 255 * noise, np.float32([s / 255])).numpy() for s in sigmas)
+        row(name, *(np.mean(list(map(psnr, result, clean))) for result in results))
+
+
 def figure7():
     """Boat at 512², coded diffraction at 0.05 (28.1 dB in the paper)"""
     boat = {"boat": images("paper7")["boat"]}
@@ -41,4 +56,4 @@ def noise_and_rates():
 
 
 if __name__ == "__main__":
-    common.main(tables, figure7, noise_and_rates)
+    common.main(tables, denoising, figure7, noise_and_rates)

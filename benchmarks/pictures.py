@@ -33,7 +33,7 @@ def pictures():
     report = ldamp_tf.examine(simulate(cdp, camera), cdp)
     rows = {
         "recovery": before_and_after(
-            "from 5% as many samples", astronaut, random_operator("cdp", astronaut.shape, 0.05)
+            "ldamp-tf at rate 0.05", astronaut, random_operator("cdp", astronaut.shape, 0.05)
         ),
         "blocks": before_and_after("ldamp-tf", camera, random_operator("block", (128, 128), 0.25)),
         "instruments": [

@@ -1,6 +1,7 @@
 """What every binary shares: its flags, its help, its errors and a quiet TensorFlow."""
 
 import errno
+import gc
 import importlib.util
 import os
 import sys
@@ -23,6 +24,8 @@ def run(
     main: Callable[[list[str]], None],
 ) -> NoReturn:
     """Parses the flags that `define_flags` declares, then calls `main` with the other arguments."""
+    # Importing and tracing make a million objects that stay, and each collection walks them all.
+    gc.set_threshold(100_000)
     define_flags()
     warnings.simplefilter("ignore")
     warnings.simplefilter("default", InputNote)
@@ -93,3 +96,4 @@ def start_tensorflow() -> None:
     """Call it once the cheap checks have passed: it takes seconds."""
     import_tensorflow().get_logger().setLevel("ERROR")
     logging.set_verbosity(logging.ERROR)
+    gc.freeze()

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ from hypothesis import settings
 import ldamp_tf
 from ldamp_tf.files import collections
 
+gc.freeze()  # Tracing is much faster when collections skip TensorFlow's own objects.
+gc.set_threshold(100_000)
 settings.register_profile("quick", max_examples=6, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

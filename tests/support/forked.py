@@ -63,6 +63,7 @@ def fill_disk():
 
 def interrupt_writes():
     """Ctrl-C, when a file is written but not yet in its place."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
     Path.replace = Path.rename = lambda *_: signal.raise_signal(signal.SIGINT)
 
 

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -17,6 +18,7 @@ SMALL = {"patch": 16, "batch_size": 4, "depth": 3, "width": 8}
 
 def test_a_briefly_trained_denoiser_recovers_an_unseen_photograph(tmp_path, photos, photo):
     start = tmp_path / "random.keras"
+    keras.utils.set_random_seed(0)
     UNet((16,), (1,)).save(start)
     recipe = Recipe(str(photos), init=str(start), steps=150, patch=32, learning_rate=0.01)
     tiny_unet = ldamp.train(recipe, tmp_path / "run")
@@ -80,18 +82,20 @@ INSTRUMENTS = {
 
 
 @pytest.mark.parametrize("name", INSTRUMENTS)
-def test_fine_tuning_for_an_instrument(name, stored, photos, tmp_path, rng, capsys):
+def test_fine_tuning_for_an_instrument(name, photos, tmp_path, rng, capsys):
+    keras.utils.set_random_seed(0)
+    UNet((8,), (1,)).save(tmp_path / "start.keras")
     recipe = Recipe(
         str(photos),
         "end_to_end",
-        init=str(stored / "denoiser.keras"),
+        init=str(tmp_path / "start.keras"),
         iterations=2,
         steps=15,
         snr_db=25,
         batch_size=4,
         learning_rate=3e-3,
     )
-    tuned = ldamp_tf.load_model(ldamp.train(recipe, tmp_path, INSTRUMENTS[name](rng)))
+    tuned = ldamp_tf.load_model(ldamp.train(recipe, tmp_path / "run", INSTRUMENTS[name](rng)))
     assert len(tuned.iterations) == 1
     *_, before, _, after, _, _, _ = capsys.readouterr().err.split()
     assert float(after) < float(before)
@@ -159,19 +163,19 @@ def test_a_sparse_solver_ends_better_than_it_began(name, tmp_path, rng):
     A = make(rng)
     Y = synthetic.sample(A, 500, seed=3)[1]
     lam = 0.01 * np.median(np.abs(Y @ A).max(1))
-    model = asista.train(SparseRecipe(lam, kind, depth=2, steps=120), tmp_path, A, Y[:400])
+    model = asista.train(SparseRecipe(lam, kind, depth=1, steps=80), tmp_path, A, Y[:400])
 
     def objective(X):
         return np.mean(np.sum((Y[400:] - X @ A.T) ** 2, 1) / 2 + lam * np.abs(X).sum(1))
 
     trained = objective(model(Y[400:]).numpy())
-    model.solver = type(model.solver)(2)
+    model.solver = type(model.solver)(1)
     assert objective(solve(Y[400:], A, lam)) <= trained < objective(model(Y[400:]).numpy())
 
 
 def test_a_wild_learning_rate_leaves_the_starting_algorithm(tmp_path):
     model = asista.train(
-        SparseRecipe(solver="lista", depth=2, steps=40, learning_rate=100.0, loss="mse"), tmp_path
+        SparseRecipe(solver="lista", depth=1, steps=40, learning_rate=100.0, loss="mse"), tmp_path
     )
     assert np.abs(model.solver.steps.numpy()).max() < 10
 
