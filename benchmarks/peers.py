@@ -93,7 +93,7 @@ def tuned(solver, operator):
     slices = list(images("mri-brain/val").values())[:2]
     settings = [
         functools.partial(solver, lam=lam, iterations=iterations)
-        for iterations, lam in itertools.product((25, 50, 100, 200), (3e-4, 1e-3, 3e-3, 1e-2))
+        for iterations, lam in itertools.product((25, 50, 100, 200), (3e-3, 1e-2, 3e-2, 1e-1))
     ]
     scores = [trial(setting, operator, slices, warm=False)[1] for setting in settings]
     return next(
@@ -118,7 +118,7 @@ def race(panel, operator, pictures, peers):
             f"{1000 * equal:.0f} ({spent / equal:.1f}×)",
         )
         panel.semilogx(spent, score, "o", label=name)
-    panel.set(xlabel="seconds an image", ylabel="mean PSNR (dB)")
+    panel.set(xlabel="seconds an image", ylabel="mean PSNR (dB)", xlim=(0.004, 30))
     panel.legend(loc="lower right")
 
 
