@@ -36,6 +36,10 @@ def mean_psnr(pictures, kind, rate, method="auto", model=None, **options):
     return np.mean([trial.psnr for trial in trials])
 
 
+def paper(y, operator):
+    return ldamp_tf.recover(y, operator, "ldamp", data("authors-dncnn"))
+
+
 def seconds(*jobs, repeats=5):
     """The median warm time of each job. They take turns, so all meet the same machine."""
     times = [[] for _ in jobs]

@@ -11,7 +11,7 @@ import numpy as np
 import sigpy.mri
 import tensorflow as tf
 import torch
-from common import data, header, images, row, runs
+from common import data, header, images, paper, row, runs
 from matplotlib.figure import Figure
 
 from ldamp_tf import Network, figures, recover
@@ -37,10 +37,6 @@ def bm3d_amp(y, operator):
     for layer in range(network.depth):
         state = network.unroll(rows, operator, range(layer, layer + 1), state)
     return np.squeeze(network.finish(state, rows, operator))
-
-
-def paper(y, operator):
-    return recover(y, operator, "ldamp", data("authors-dncnn"))
 
 
 def kspace_of(y, operator):

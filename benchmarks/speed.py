@@ -7,7 +7,7 @@ import sys
 import common
 import numpy as np
 import tensorflow as tf
-from common import data, header, images, mean_psnr, row, runs, seconds
+from common import header, images, mean_psnr, paper, row, runs, seconds
 
 import ldamp_tf
 from ldamp_tf import models, recover
@@ -21,10 +21,6 @@ PAPER_PSNR = {0.1: 25.3, 0.25: 30.5}
 def boat(kind, side, rate=0.25):
     operator = random_operator(kind, (side, side), rate)
     return simulate(operator, images("paper7", side)["boat"]), operator
-
-
-def paper(y, operator):
-    return recover(y, operator, "ldamp", data("authors-dncnn"))
 
 
 def against_paper(label, y, operator, *jobs, repeats):

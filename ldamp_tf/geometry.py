@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-import tensorflow as tf
 
 from ldamp_tf.iterations.base import flat_fit
+from ldamp_tf.iterations.linear import least_ridge
 from ldamp_tf.operators import Blocks, Matrix, Operator
 
 MOST_ASPECT = 6
@@ -27,8 +27,7 @@ def _row_length(operator: Matrix, y: np.ndarray) -> str | None:
     y = y / (np.abs(y).max() or 1)
     residual = y - operator.measure(flat_fit(y, operator))
     if operator.is_factored:
-        ridge = tf.fill([1, 1], 1e-4 * operator.energy / operator.equations)
-        pixels = operator.least_squares(residual, ridge).numpy().ravel()
+        pixels = operator.least_squares(residual, least_ridge(operator)).numpy().ravel()
     else:
         pixels = operator.back_project(residual).numpy().ravel()
     size = len(pixels)

@@ -103,7 +103,7 @@ class ADMM(Iteration):
             is_near = image > -BLACK * each(tf.sqrt(mean(variance)))
             image = tf.where(is_near, tf.nn.relu(image), image)
 
-        found = state.gauge.noise(image, linear.fit(image, y, operator) - image)
+        found = state.gauge.noise(image, linear.correction(image, y, operator))
         found += HOLD * real(layer > 1) * state.gauge.certainty(state.noise) * (state.noise - found)
         state = state._replace(noise=tf.where(state.noise_is_known, state.noise, found))
 

@@ -67,7 +67,7 @@ class BlockVAMP(Iteration):
         share = tiling.measured_share(operator)
         # Matrices of 0 and 1 measure a block's mean exactly, and the scaled step overshoots it.
         levelled = state.guess + tiling.greys(operator, y - operator.measure(state.guess))
-        step = linear.fit(levelled, y, operator) - levelled
+        step = linear.correction(levelled, y, operator)
         seen = block_means(operator, step**2) / share + TINY
         noise = tf.where(state.noise_is_known, state.noise, _excess(seen, state.guess_error))
         left = tf.stop_gradient(seen * (1 / share - 1) + tf.minimum(noise[:, None, None], seen))
@@ -93,7 +93,7 @@ class BlockVAMP(Iteration):
     def finish(self, state: BlockState, y: tf.Tensor, operator: Operator) -> tf.Tensor:
         trust = state.variance / (state.variance + each(state.noise) + TINY)
         trust = spread(operator, block_means(operator, trust))
-        step = linear.fit(state.average, y, operator) - state.average
+        step = linear.correction(state.average, y, operator)
         return tiling.fill_gaps(operator, state.average + trust * step)
 
 

@@ -19,11 +19,17 @@ def least_ridge(operator: Operator) -> tf.Tensor:
     return tf.reshape(LEAST_RIDGE * operator.energy / real(operator.equations), [1, 1])
 
 
+def correction(
+    images: tf.Tensor, y: tf.Tensor, operator: Operator, ridge: tf.Tensor | float = 0.0
+) -> tf.Tensor:
+    """Aᵀ(AAᵀ + ridge)⁻¹(y − Ax)."""
+    return operator.least_squares(y - operator.measure(images), _safe(ridge, y, operator))
+
+
 def fit(
     images: tf.Tensor, y: tf.Tensor, operator: Operator, ridge: tf.Tensor | float = 0.0
 ) -> tf.Tensor:
-    """x + Aᵀ(AAᵀ + ridge)⁻¹(y − Ax)."""
-    return images + operator.least_squares(y - operator.measure(images), _safe(ridge, y, operator))
+    return images + correction(images, y, operator, ridge)
 
 
 def fit_with_prior(
@@ -51,7 +57,7 @@ def fit_with_prior(
         return done + 1, *map(tf.ensure_shape, after, [part.shape for part in before])
 
     # Noise that no image could explain would throw the step lengths off, so it is taken out.
-    residual = operator.measure(fit(images, y, operator) - images)
+    residual = operator.measure(correction(images, y, operator))
     first = (0, images, residual, residual)
     _, images, residual, _ = tf.while_loop(
         lambda done, *_: done < steps, step, first, maximum_iterations=steps
