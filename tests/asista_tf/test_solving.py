@@ -117,3 +117,13 @@ def test_the_command_reads_columns_and_uses_a_model(run, tmp_path, stored):
         f"--model='{stored}/sparse.keras' --output=X.npy"
     )
     assert gaps(np.load(tmp_path / "X.npy"), rows, matrix, 1).max() <= 1e-4
+
+
+def test_train_then_solve_by_command(run, tmp_path):
+    np.save(tmp_path / "Y.npy", Y.T)
+    trained = run("asista-train --workdir=run --steps=10 --depth=2")
+    assert "2: momentum" in trained.stdout
+    run(
+        "asista-solve Y.npy --matrix=run/matrix.npy --lam=10 --model=run/model.keras --output=X.npy"
+    )
+    assert gaps(np.load(tmp_path / "X.npy"), Y, MATRIX, 10).max() <= 1e-4

@@ -34,6 +34,8 @@ def operator_of(kind, shape):
             return ops.Matrix(rng.integers(2, size=(300, pixels)), shape)
         case "dense":
             return ops.Matrix(rng.standard_normal((2 * pixels, pixels)), shape)
+        case "complex":
+            return ops.Matrix(rng.standard_normal((150, 2 * pixels)).view(complex), shape)
         case "block":
             return ops.Blocks(rng.standard_normal((40, 144)), shape)
         case "coils":

@@ -27,8 +27,8 @@ from ldamp_tf.operators import random_operator
 
 NAMES = [
     *("cdp", "gaussian", "binary", "block", "fourier", "hadamard", "coils", "own", "colour"),
-    *("shared_colour", "dense-ldamp", "cdp-ldit", "cdp-any", "binary-any"),
-    *("block-any", "hadamard-any", "coils-any"),
+    *("shared_colour", "dense-ldamp", "cdp-ldit", "cdp-any", "complex-any", "binary-any"),
+    *("block-any", "fourier-any", "hadamard-any", "coils-any"),
     *("sparse", "sparse-nonnegative", "sparse-complex"),
 ]
 INVALID_ARGUMENT = 3

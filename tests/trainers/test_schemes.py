@@ -163,19 +163,19 @@ def test_a_sparse_solver_ends_better_than_it_began(name, tmp_path, rng):
     A = make(rng)
     Y = synthetic.sample(A, 500, seed=3)[1]
     lam = 0.01 * np.median(np.abs(Y @ A).max(1))
-    model = asista.train(SparseRecipe(lam, kind, depth=1, steps=80), tmp_path, A, Y[:400])
+    model = asista.train(SparseRecipe(lam, kind, depth=2, steps=120), tmp_path, A, Y[:400])
 
     def objective(X):
         return np.mean(np.sum((Y[400:] - X @ A.T) ** 2, 1) / 2 + lam * np.abs(X).sum(1))
 
     trained = objective(model(Y[400:]).numpy())
-    model.solver = type(model.solver)(1)
+    model.solver = type(model.solver)(2)
     assert objective(solve(Y[400:], A, lam)) <= trained < objective(model(Y[400:]).numpy())
 
 
 def test_a_wild_learning_rate_leaves_the_starting_algorithm(tmp_path):
     model = asista.train(
-        SparseRecipe(solver="lista", depth=1, steps=40, learning_rate=100.0, loss="mse"), tmp_path
+        SparseRecipe(solver="lista", depth=2, steps=40, learning_rate=100.0, loss="mse"), tmp_path
     )
     assert np.abs(model.solver.steps.numpy()).max() < 10
 
