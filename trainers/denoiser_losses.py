@@ -3,12 +3,13 @@
 import tensorflow as tf
 
 from ldamp_tf.denoisers import Denoiser, Posterior
-from ldamp_tf.iterations.base import box_blur
+from ldamp_tf.denoisers.base import box_blur
 from trainers.loop import Batch
 
 PIXELS = (1, 2, 3)
 ERROR_FLOOR = 1e-6  # 60 dB; without it, blank patches would rule a logarithmic loss.
 VARIANCE_WEIGHT = 0.05
+MOST_SURPRISE = 3.0  # Unbounded, a forecast far too low would drown all other gradients.
 SURE_STEP = 0.3
 SURE_VARIANCE_SHARE = 0.2  # SURE is MSE/σ², whose gradient is about this share of log MSE's.
 
@@ -28,7 +29,8 @@ def variance_loss(variance: tf.Tensor | None, squared_error: tf.Tensor) -> tf.Te
     if variance is None:
         return tf.zeros([])
     squared_error = tf.stop_gradient(squared_error)
-    unit = tf.stop_gradient(tf.reduce_mean(variance, PIXELS, keepdims=True)) + ERROR_FLOOR
+    forecast, error = (tf.reduce_mean(v, PIXELS, keepdims=True) for v in (variance, squared_error))
+    unit = tf.stop_gradient(tf.maximum(forecast, error / MOST_SURPRISE)) + ERROR_FLOOR
     ratio = variance / unit + 1e-6
     return VARIANCE_WEIGHT * tf.reduce_mean(
         ratio - 1 - squared_error / unit * tf.math.log(ratio), PIXELS
@@ -41,6 +43,8 @@ def posterior_loss(posterior: Posterior, clean: tf.Tensor) -> tf.Tensor:
 
 
 def supervised(denoiser: Denoiser, batch: Batch, sigma: tf.Tensor, training: bool) -> tf.Tensor:
+    if denoiser.follows_sharp_maps:
+        sigma *= batch["relief"]
     posterior = denoiser.posterior(batch["image"] + sigma * batch["noise"], sigma, training)
     if training:
         return posterior_loss(posterior, batch["image"])

@@ -12,7 +12,7 @@ import tensorflow as tf
 from skimage.restoration import estimate_sigma
 
 from ldamp_tf import methods, models
-from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, UNet, using_precision
+from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, GatedUNet, UNet, using_precision
 from ldamp_tf.denoisers.bank import PAPER_EDGES
 from ldamp_tf.denoisers.precision import fastest_precision
 from ldamp_tf.errors import InputError, note
@@ -30,6 +30,7 @@ PATCHES = {"gaussian": 48, "block": 66}
 DEFAULT_PATCH = 64
 VALIDATION_BATCHES = 4
 MUON_RATE = 3e-3
+WEIGHT_DECAY = 0.15  # With less, features grow from block to block until the gains saturate.
 ADAM_RATE = 1e-3
 FINE_TUNING = 0.2  # The share of those rates for weights that are good already.
 
@@ -114,7 +115,8 @@ def _initial_model(recipe: Recipe, operator: Operator | None) -> models.Model:
     if recipe.init:
         model = models.load_model(None if recipe.init == "shipped" else recipe.init)
     else:
-        model = UNet() if recipe.denoiser == "unet" else DnCNN(recipe.depth, recipe.width)
+        dncnn = functools.partial(DnCNN, recipe.depth, recipe.width)
+        model = {"gated": GatedUNet, "unet": UNet, "dncnn": dncnn}[recipe.denoiser]()
     if operator is None:
         model = model.iterations[-1].denoiser if isinstance(model, Network) else model
         if recipe.bins and not isinstance(model, Bank):
@@ -176,7 +178,8 @@ def _optimizer(recipe: Recipe, fine_tuning: bool) -> keras.optimizers.Optimizer:
         return keras.optimizers.Adam(recipe.learning_rate or ADAM_RATE * share)
     return keras.optimizers.Muon(
         recipe.learning_rate or MUON_RATE * share,
-        weight_decay=0.05,
+        momentum=0.9,
+        weight_decay=WEIGHT_DECAY,
         adam_weight_decay=None,
         exclude_layers=["first", "last"],
     )

@@ -9,6 +9,7 @@ import tensorflow as tf
 from PIL import Image
 
 from ldamp_tf.errors import InputError
+from trainers.relief import relief
 from trainers.sources import Source
 from trainers.synthetic import dead_leaves
 
@@ -22,8 +23,8 @@ SYNTHETIC_IMAGES = 300
 class Patches:
     """Cuts patches from a pool of images. Data larger than the pool stream through it in turn.
 
-    A batch holds `image` [B,H,W,1], unit Gaussian `noise` and a random sign `probe` of that shape,
-    and `level` [B], which covers [0, 1) evenly.
+    A batch holds `image` [B,H,W,1], unit Gaussian `noise`, a random sign `probe` and a `relief` of
+    that shape, and `level` [B], which covers [0, 1) evenly.
     """
 
     def __init__(
@@ -52,7 +53,7 @@ class Patches:
 
         def cut(index: tf.Tensor) -> dict[str, tf.Tensor]:
             parts = tf.numpy_function(
-                lambda index: list(self.batch(int(index)).values()), [index], [tf.float32] * 4
+                lambda index: list(self.batch(int(index)).values()), [index], [tf.float32] * 5
             )
             return {
                 name: tf.ensure_shape(part, first[name].shape)
@@ -79,6 +80,7 @@ class Patches:
             "noise": rng.standard_normal(patches.shape, np.float32),
             "probe": rng.integers(2, size=patches.shape).astype(np.float32) * 2 - 1,
             "level": levels.astype(np.float32),
+            "relief": np.stack([relief(patch[..., 0], rng) for patch in patches])[..., None],
         }
 
     def _cut(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

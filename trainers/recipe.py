@@ -13,7 +13,7 @@ class Recipe:
     scheme: str = "denoiser"
     validation: str | None = None
     synthetic: float = 0.0
-    denoiser: str = "unet"
+    denoiser: str = "gated"
     depth: int = 20
     width: int = 64
     init: str | None = None

@@ -22,12 +22,13 @@ class Posterior(NamedTuple):
 class Denoiser(keras.Model):
     """(noisy [B,H,W,C], σ [B]) → the estimate, for any H, W and C. White is 1.
 
-    σ may also be a smooth map [B,H,W,1].
+    σ may also be a map [B,H,W,1].
     A subclass makes its weights in `__init__` and implements `denoise` for one channel.
     """
 
     predicts_variance = False
     is_scale_free = False  # Whether D(c r, c σ) = c D(r, σ).
+    follows_sharp_maps = False  # Whether it can learn from steps in a map of σ.
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -56,3 +57,8 @@ class Denoiser(keras.Model):
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
         """Denoises [B,H,W,1], given σ as [B,1,1,1] or [B,H,W,1]."""
         raise NotImplementedError
+
+
+def box_blur(images: Tensor, size: int) -> Tensor:
+    columns = ops.average_pool(images, (size, 1), 1, "same", "channels_last")
+    return ops.average_pool(columns, (1, size), 1, "same", "channels_last")

@@ -1,5 +1,6 @@
-"""The default denoiser: a light U-Net that also predicts its own error."""
+"""A light U-Net that also predicts its own error."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -8,10 +9,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor
+from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, box_blur
 from ldamp_tf.denoisers.conv import Conv
 
 BANDS = 11
+SMOOTHING = 17  # Pixels. Dividing by a σ with a step would put an edge in the picture.
 
 
 class Residual(keras.layers.Layer):
@@ -45,21 +47,25 @@ class UNet(Denoiser):
     ) -> None:
         super().__init__(**kwargs)
         self.widths, self.blocks = tuple(widths), tuple(blocks)
-        levels = list(zip(widths, blocks, strict=True))
+        levels = list(enumerate(blocks))
         pairs = list(itertools.pairwise(widths))
         self.first = Conv(BANDS, widths[0], name="first")
-        self.encoders = [[Residual(width) for _ in range(count)] for width, count in levels]
+        self.encoders = [[self._block(level) for _ in range(n)] for level, n in levels]
         self.downs = [Conv(fine, coarse, size=2, stride=2) for fine, coarse in pairs]
         self.ups = [Conv(coarse, 4 * fine, size=1, gain=0.5) for fine, coarse in pairs]
-        self.decoders = [[Residual(width) for _ in range(count)] for width, count in levels[:-1]]
+        self.decoders = [[self._block(level) for _ in range(n)] for level, n in levels[:-1]]
         self.last = Conv(widths[0], 8, gain=0.05, name="last")
 
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
         _, height, width, _ = ops.shape(noisy)
         multiple = 2 ** len(self.widths)
-        is_map = sigma.shape[1:3] != (1, 1)
-        unit = _pad(sigma, multiple)[:, ::2, ::2] if is_map else sigma
-        features = self.first(_bands(_pad(noisy, multiple), unit))
+        noisy_bands = functools.partial(_bands, _pad(noisy, multiple))
+        if sigma.shape[1:3] == (1, 1):
+            features = self.first(noisy_bands(sigma))
+        else:
+            sharp, sigma = sigma, ops.sqrt(box_blur(ops.square(sigma), SMOOTHING))
+            features = self.first(noisy_bands(_pad(sigma, multiple)[:, ::2, ::2]))
+            features = self._read_relief(features, _pad(sharp / sigma, multiple))
         output = ops.cast(self.last(self._level(0, features)), noisy.dtype)
         change, log_variance = (
             ops.depth_to_space(part, 2)[:, :height, :width] for part in ops.split(output, 2, -1)
@@ -67,6 +73,13 @@ class UNet(Denoiser):
         # The clip keeps an untrained head from overflowing.
         variance = ops.square(sigma) * ops.exp(ops.minimum(log_variance - 1, 3))
         return Posterior(noisy + sigma * change, variance)
+
+    def _block(self, level: int) -> keras.Layer:
+        return Residual(self.widths[level])
+
+    def _read_relief(self, features: Tensor, relief: Tensor) -> Tensor:
+        """`relief` is σ over its smoothed self, of which this network takes no notice."""
+        return features
 
     def _level(self, level: int, features: Tensor) -> Tensor:
         for block in self.encoders[level]:

@@ -6,7 +6,8 @@ import keras
 import tensorflow as tf
 
 from ldamp_tf.iterations import linear, quiet
-from ldamp_tf.iterations.base import TINY, Iteration, averaged, box_blur, each, flat_fit, mean, real
+from ldamp_tf.denoisers.base import box_blur
+from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, flat_fit, mean, real
 from ldamp_tf.operators import Operator
 from ldamp_tf.probes import signs
 

@@ -128,11 +128,6 @@ def averaged(average: tf.Tensor, image: tf.Tensor, layer: tf.Tensor) -> tf.Tenso
     return average + tf.minimum(AVERAGING / real(layer + 1), 1) * (image - average)
 
 
-def box_blur(images: tf.Tensor, size: int) -> tf.Tensor:
-    columns = tf.nn.avg_pool2d(images, [size, 1], 1, "SAME")
-    return tf.nn.avg_pool2d(columns, [1, size], 1, "SAME")
-
-
 def _mirror(images: tf.Tensor, layer: tf.Tensor) -> tf.Tensor:
     for axis in (1, 2):
         order = tf.range(tf.shape(images)[axis])

@@ -7,14 +7,13 @@ import tensorflow as tf
 
 from ldamp_tf.errors import InputError
 from ldamp_tf.iterations import linear, tiling
-from ldamp_tf.iterations.base import TINY, Iteration, averaged, box_blur, each, mean
+from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, mean
 from ldamp_tf.iterations.tiling import block_means, spread
 from ldamp_tf.operators import Operator
 
 DAMPING = 0.85
 MOST_SLOPE = 0.9
 SLOPE_MARGIN = 1.1  # α settles at δ or below. More is a loud neighbour's doing, and would diverge.
-SMOOTHING = 17  # Pixels. The denoiser takes a step in σ for an edge in the picture.
 ERROR_MARGIN = 1.3  # Up to this factor, a residual above the denoiser's forecast is not noise.
 
 
@@ -73,7 +72,7 @@ class BlockVAMP(Iteration):
         left = tf.stop_gradient(seen * (1 / share - 1) + tf.minimum(noise[:, None, None], seen))
         noisy = levelled + step * spread(operator, 1 / share)
         everywhere = spread(operator, left) + (1 - tiling.covered(operator)) * each(mean(left))
-        sigma = tf.sqrt(box_blur(tf.reduce_mean(everywhere, -1, keepdims=True), SMOOTHING) + TINY)
+        sigma = tf.sqrt(tf.reduce_mean(everywhere, -1, keepdims=True) + TINY)
         image, variance = self.denoise(noisy, sigma, layer, training)
         error = tf.stop_gradient(block_means(operator, variance))
         slope = tf.minimum(error / (left + TINY), tf.minimum(SLOPE_MARGIN * share, MOST_SLOPE))

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from ldamp_tf.iterations.base import box_blur, each, mean, real, white_response
+from ldamp_tf.denoisers.base import box_blur
+from ldamp_tf.iterations.base import each, mean, real, white_response
 from ldamp_tf.iterations.linear import least_ridge
 from ldamp_tf.operators import Blocks, Operator, PerChannel
 
