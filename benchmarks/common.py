@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from absl import app, flags
+from absl import app, flags, logging
 
 import ldamp_tf
 from ldamp_tf.files import collections
@@ -87,6 +87,7 @@ def header(*cells):
 
 def main(*parts):
     def run(_):
+        logging.set_verbosity(logging.WARNING)
         for part in parts:
             if not FLAGS.only or part.__name__ in FLAGS.only:
                 print(f"\n## {part.__name__}: {part.__doc__}", flush=True)

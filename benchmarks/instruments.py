@@ -16,32 +16,32 @@ from ldamp_tf.files.arrays import read_array
 from ldamp_tf.operators import random_operator, simulate
 from ldamp_tf.scores import psnr
 
-DEPTHS = (None, 60)
+MODELS = (None, "large")
 
 
-def mean_psnr(pictures, make_operator, iterations):
+def mean_psnr(pictures, make_operator, model):
     own = {shape: make_operator(shape) for shape in {picture.shape for picture in pictures}}
-    run = functools.partial(recover, iterations=iterations)
+    run = functools.partial(recover, model=model)
     return np.mean([psnr(run(simulate(own[x.shape], x), own[x.shape]), x) for x in pictures])
 
 
 def set11():
     """Set11 with the field's fixed 33×33 matrices"""
-    header("rate", "default", "60 layers")
+    header("rate", "default", "large")
     for rate in (10, 25):
         blocks = functools.partial(
             operators.Blocks, read_array(data(f"set11/phi_0_{rate}_1089.mat"))
         )
-        row(rate / 100, *(mean_psnr(images("set11/images").values(), blocks, d) for d in DEPTHS))
+        row(rate / 100, *(mean_psnr(images("set11/images").values(), blocks, m) for m in MODELS))
 
 
 def brain():
     """Ten brain slices with pseudo-radial masks"""
-    header("rate", "default", "60 layers")
+    header("rate", "default", "large")
     slices = images("mri-brain/images").values()
     for rate in (10, 20, 30):
         operator = operators.Fourier(read_array(data(f"mri-brain/mask_{rate}.mat")), real=True)
-        row(rate / 100, *(mean_psnr(slices, lambda _, own=operator: own, d) for d in DEPTHS))
+        row(rate / 100, *(mean_psnr(slices, lambda _, own=operator: own, m) for m in MODELS))
 
 
 def multicoil():

@@ -32,7 +32,8 @@ def once(job):
 
 def scene(operator):
     side, _, channels = operator.image_shape
-    return next(iter(images("set11/images", side, colour=channels == 3).values()))
+    grey = images("paper7", side)["peppers"]
+    return np.stack([grey, grey**2, 1 - grey], -1) if channels == 3 else grey
 
 
 def eight_coils(shape):

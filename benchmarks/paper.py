@@ -25,7 +25,7 @@ def tables():
             scores = [mean_psnr(pictures, kind, rate, method, authors) for rate in RATES]
             row(kind, method, *map("{:.2f} ({})".format, scores, PRINTED[kind, method]))
         row(kind, "auto", *(mean_psnr(pictures, kind, rate) for rate in RATES))
-        row(kind, "auto, 24 layers", *(mean_psnr(pictures, kind, r, iterations=24) for r in RATES))
+        row(kind, "auto, large", *(mean_psnr(pictures, kind, r, model="large") for r in RATES))
 
 
 def denoising():

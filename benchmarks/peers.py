@@ -21,7 +21,7 @@ from ldamp_tf.iterations import AMP
 from ldamp_tf.operators import Fourier, random_operator, simulate
 from ldamp_tf.scores import psnr
 
-DEPTHS = (1, 2, 3, 4, 5, 6, 8, 12, 24)
+DEPTHS = (1, 2, 3, 4, 5, 6, 8, 12)
 ENOUGH = 0.1  # A peer stops once it is this near its best, in dB.
 
 
@@ -100,9 +100,12 @@ def tuned(solver, operator):
 def race(panel, operator, pictures, peers):
     ours = [trial(functools.partial(recover, iterations=d), operator, pictures) for d in DEPTHS]
     default = trial(recover, operator, pictures)
-    panel.semilogx(*zip(*ours, strict=True), ".-", label="ldamp-tf, 1 to 24 layers")
+    panel.semilogx(*zip(*ours, strict=True), ".-", label="ldamp-tf, 1 to 12 layers")
     panel.semilogx(*default, "k*", markersize=11, label="its default")
-    row("ldamp-tf, default", f"{1000 * default[0]:.0f}", default[1], "")
+    large = trial(functools.partial(recover, model="large"), operator, pictures)
+    panel.semilogx(*large, "kD", label="--model=large")
+    for name, (spent, score) in {"default": default, "large": large}.items():
+        row(f"ldamp-tf, {name}", f"{1000 * spent:.0f}", score, "")
     for name, peer in peers.items():
         spent, score = trial(peer, operator, pictures, warm=peer is not bm3d_amp)
         equal = next((own for own, own_score in ours if own_score >= score), np.inf)

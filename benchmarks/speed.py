@@ -30,7 +30,8 @@ def against_paper(label, y, operator, *jobs, repeats):
 
 def diffraction():
     """Warm milliseconds for Boat, and the speed-up over `ldamp` with the authors' weights"""
-    header("side", "rate", "layers that match", "ldamp", "default", "in float32", "matching")
+    names = ("default", "in float32", "matching", "large")
+    header("side", "rate", "layers that match", "ldamp", *names)
     pictures = images("paper7", 128)
     for side, rate, repeats in [(128, 0.1, 7), (128, 0.25, 7), (512, 0.25, 2)]:
         enough = next(
@@ -39,14 +40,15 @@ def diffraction():
             if mean_psnr(pictures, "cdp", rate, iterations=depth) >= PAPER_PSNR[rate]
         )
         y, operator = boat("cdp", side, rate)
-        settings = ({}, {"precision": "float32"}, {"iterations": enough})
+        settings = ({}, {"precision": "float32"}, {"iterations": enough}, {"model": "large"})
         jobs = [functools.partial(recover, y, operator, **own) for own in settings]
         against_paper((side, rate, enough), y, operator, *jobs, repeats=repeats)
 
 
 def dense():
     """Gaussian at 128²: milliseconds an image. Set-up makes the operator from a NumPy matrix"""
-    header("rate", "ldamp, set-up included", "default, set-up included", "warm", "in a batch of 32")
+    names = ("default, set-up included", "warm", "large, warm", "default in a batch of 32")
+    header("rate", "ldamp, set-up included", *names)
     for rate in (0.1, 0.25):
         y, operator = boat("gaussian", 128, rate)
         matrix = operator.stored_arrays()["matrix"]
@@ -54,8 +56,9 @@ def dense():
             lambda y=y, matrix=matrix: paper(y, Matrix(matrix, (128, 128))),
             lambda y=y, matrix=matrix: recover(y, Matrix(matrix, (128, 128))),
             functools.partial(recover, y, operator),
+            functools.partial(recover, y, operator, model="large"),
             functools.partial(recover, np.stack([y] * 32), operator),
-            repeats=7,
+            repeats=4,
         )
         cells = (f"{1000 * t:.0f} ({theirs / t:.1f}×)" for t in (*ours, batch / 32))
         row(rate, f"{1000 * theirs:.0f}", *cells)
@@ -117,7 +120,7 @@ def cold():
         file = runs("cold.npz")
         ldamp_tf.save_measurements(file, *boat(kind, side))
         job = functools.partial(common.command, "ldamp-recover", file, output=runs("cold.png"))
-        spent, imports = seconds(job, bare, repeats=3 if side < 512 else 1)
+        spent, imports = seconds(job, bare, repeats=2 if side < 512 else 1)
         code = f"import ldamp_tf; ldamp_tf.examine(*ldamp_tf.load_measurements({str(file)!r}))"
         row(kind, side, spent, spent - imports, common.peak_gib(code))
 

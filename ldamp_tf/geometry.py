@@ -12,24 +12,22 @@ MOST_ASPECT = 6
 MOST_SEAM = 1.5
 
 
-def doubt(operator: Operator, y: np.ndarray, image: np.ndarray) -> str | None:
-    """What looks wrong, and the flag to try. y is one real row, and the image is [H,W]."""
+def doubts(operator: Operator, y: np.ndarray, images: np.ndarray) -> list[str | None]:
+    """What looks wrong in each frame, and the flag to try. y is real, and images are [B,H,W]."""
     if isinstance(operator, Blocks):
-        return _seams(operator, image)
-    if isinstance(operator, Matrix) and operator.image_shape[2] == 1:
-        return _row_length(operator, y)
-    return None
-
-
-def _row_length(operator: Matrix, y: np.ndarray) -> str | None:
-    """A flattened picture resembles itself one row later, even in a noisy back-projection."""
-    height, width, _ = operator.image_shape
-    y = y / (np.abs(y).max() or 1)
+        return [_seams(operator, image) for image in images]
+    if not isinstance(operator, Matrix) or operator.image_shape[2] != 1:
+        return [None] * len(y)
     residual = y - operator.measure(flat_fit(y, operator))
     if operator.is_factored:
-        pixels = operator.least_squares(residual, least_ridge(operator)).numpy().ravel()
+        details = operator.least_squares(residual, least_ridge(operator))
     else:
-        pixels = operator.back_project(residual).numpy().ravel()
+        details = operator.back_project(residual)
+    return [_row_length(detail.ravel(), *operator.image_shape[:2]) for detail in details.numpy()]
+
+
+def _row_length(pixels: np.ndarray, height: int, width: int) -> str | None:
+    """A flattened picture resembles itself one row later, even in a noisy back-projection."""
     size = len(pixels)
     likeness = np.fft.irfft(np.abs(np.fft.rfft(pixels.astype(float) - pixels.mean())) ** 2, size)
     likeness /= likeness[0] or 1

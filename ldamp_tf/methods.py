@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ldamp_tf.denoisers import Denoiser
+from ldamp_tf.denoisers import Denoiser, Ensemble
 from ldamp_tf.errors import InputError
 from ldamp_tf.iterations import ADMM, AMP, LDAMP, LDIT, VAMP, BlockVAMP, Iteration
 from ldamp_tf.network import Network
@@ -18,6 +18,7 @@ METHODS: dict[str, type[Iteration]] = {
     "admm": ADMM,
 }
 MOST_ITERATIONS = 1000
+ENSEMBLE_DEPTH = 2  # Whoever waits for an ensemble also wants the last tenth of a decibel.
 
 
 class Rule(NamedTuple):
@@ -82,7 +83,10 @@ def build_network(
     if isinstance(model, Denoiser):
         if method == "auto" and name == "blockvamp" and not model.predicts_variance:
             name = "admm"
-        return Network([METHODS[name](model)], depth)
+        iteration = METHODS[name](model.specialist(METHODS[name].has_white_noise))
+        # ADMM's twin is at its best in the depth that it was trained in.
+        factor = ENSEMBLE_DEPTH if isinstance(model, Ensemble) and iteration.has_white_noise else 1
+        return Network([iteration], depth or factor * iteration.default_depth)
     own = type(model.iterations[0])
     fits = own not in METHODS.values() or (own in (LDAMP, LDIT) and name == "amp")
     if own is METHODS[name] or (method == "auto" and fits):

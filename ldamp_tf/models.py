@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from ldamp_tf.denoisers import Denoiser
+from ldamp_tf.denoisers import Denoiser, Ensemble
 from ldamp_tf.denoisers.conv import Conv
 from ldamp_tf.denoisers.matconvnet import read_bank
 from ldamp_tf.errors import InputError, check_format, reading
@@ -16,13 +16,14 @@ from ldamp_tf.network import Network
 
 FORMAT = 1  # A later one says so in the config of the layer that changed.
 SHIPPED = Path(__file__).parent / "weights" / "default.keras"
+LARGE = Path("large")  # Unless the user has a file or folder of that name.
 
 Model = Denoiser | Network
 ModelLike = Model | PathLike | None
 
 
 def load_model(source: ModelLike = None) -> Model:
-    """A `.keras` file from `ldamp-train`, a folder of MatConvNet files, or the shipped denoiser."""
+    """A `.keras` file from `ldamp-train`, a folder of MatConvNet files, "large", or the default."""
     model = source if isinstance(source, keras.Model) else read_model(source)
     if not isinstance(model, Model):
         raise InputError(
@@ -33,6 +34,8 @@ def load_model(source: ModelLike = None) -> Model:
 
 def read_model(source: PathLike | None) -> keras.Model:
     path = SHIPPED if source is None else Path(source)
+    if _is_large(path):
+        return Ensemble(read_keras(SHIPPED))
     if path.is_dir() and not (path / "model.keras").exists():
         return read_bank(path)
     return read_keras(path)
@@ -49,7 +52,8 @@ def read_keras(path: PathLike) -> keras.Model:
 
 def fingerprint(source: PathLike | None) -> tuple[Path, int]:
     """A path with the time of its last change, so that a rewritten file is read again."""
-    path = Path(SHIPPED if source is None else source).absolute()
+    path = Path(SHIPPED if source is None else source)
+    path = path if _is_large(path) else path.absolute()
     files = [*path.glob("*.mat"), *path.glob("*.keras")] if path.is_dir() else [path]
     return path, max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
 
@@ -66,6 +70,10 @@ def freeze(model: keras.Layer) -> keras.Layer:
         if isinstance(layer, Conv):
             layer.freeze()
     return model
+
+
+def _is_large(path: Path) -> bool:
+    return path == LARGE and not path.exists()
 
 
 def _vetted(config: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -22,8 +22,8 @@ def define_model(precision: str = "auto") -> None:
     flags.DEFINE_string(
         "model",
         None,
-        "A .keras file from ldamp-train, or a folder of the authors' MatConvNet files. "
-        "Default: the shipped weights.",
+        "'large' for the best pictures, a .keras file from ldamp-train, or a folder of the "
+        "authors' MatConvNet files. Default: the shipped weights.",
     )
     flags.DEFINE_integer("iterations", None, "Layers to run. Default: the method's own.", 1)
     flags.DEFINE_enum("precision", precision, PRECISIONS, "The denoiser's number format.")
@@ -33,8 +33,8 @@ def define_method() -> None:
     flags.DEFINE_enum("method", "auto", METHODS, "ldamp and ldit are the paper's.")
 
 
-def define_simulation(operator: str = "cdp") -> None:
-    flags.DEFINE_enum("operator", operator, OPERATORS, "The simulated instrument.")
+def define_simulation(operator: str = "cdp", *more: str) -> None:
+    flags.DEFINE_enum("operator", operator, [*OPERATORS, *more], "The simulated instrument.")
     flags.DEFINE_float("snr_db", None, "Adds noise at this signal-to-noise ratio.")
     flags.DEFINE_integer("seed", 0, "Seeds all that is random.", 0, 2**31 - 1)
 

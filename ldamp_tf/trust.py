@@ -1,6 +1,8 @@
 """Whether to believe a result. With fewer measurements than pixels, garbage fits them too."""
 
 import dataclasses
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ MOST_LEFT = 0.7
 MOST_MISSED = 0.95
 WITHHELD_SHARE = 0.06
 CHECK_LAYERS = 6
-ADMM_SPREAD = 3.0  # Its denoiser does not see the error in what was never measured.
+BLIND_SPREAD = 3.0  # A denoiser for white noise does not see the error in what was never measured.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,55 +67,65 @@ def examine(
     rows, is_batch = as_rows(y, operator)
     run = compiled(operator, method, model, iterations, precision)
     restored = restore_rows(run, rows, noise_sigma, progress)
+    chunks = (slice(start, start + run.chunk) for start in range(0, len(rows), run.chunk))
     verdicts = [
-        _judge(run, *frame) for frame in zip(rows, restored.image, restored.variance, strict=True)
+        verdict
+        for part in chunks
+        for verdict in _judge(run, rows[part], restored.image[part], restored.variance[part])
     ]
-    is_admm = isinstance(run.network.iterations[0], ADMM)
-    variance = restored.variance * (ADMM_SPREAD**2 if is_admm else 1)
+    last = run.network.iterations[-1]
+    is_blind = last.denoiser.expects_white_noise and not last.has_white_noise
+    variance = restored.variance * (BLIND_SPREAD**2 if is_blind else 1)
     variance = variance.sum(-1, keepdims=True) if variance.shape[-1] == 2 else variance
     frames = slice(None) if is_batch else 0
     return Report(as_images(restored.image)[frames], as_images(np.sqrt(variance))[frames], verdicts)
 
 
-def _judge(run: Compiled, row: np.ndarray, image: np.ndarray, variance: np.ndarray) -> Verdict:
+def _judge(
+    run: Compiled, rows: np.ndarray, images: np.ndarray, variances: np.ndarray
+) -> Iterator[Verdict]:
     operator, iteration = run.operator, run.network.iterations[0]
-    y = row.reshape(-1, operator.equations).mean(0, keepdims=True)  # Shared colour counts as grey.
-    error = float(np.mean(variance, dtype=np.float64))
+    y = rows.reshape(len(rows), -1, operator.equations).mean(1)  # Shared colour counts as grey.
+    y /= np.where(y.any(1), np.abs(y).max(1), 1)[:, None]
+    errors = variances.mean((1, 2, 3), dtype=np.float64).tolist()
     if isinstance(iteration, ADMM):  # Its errors are not white, so its variance proves nothing.
-        unexplained, most = _missed_share(run, y), MOST_MISSED
+        shares, most = _missed_shares(run, y), MOST_MISSED
         evidence = "it does not predict measurements that were withheld from it"
     else:
-        unexplained, most = _left_share(operator, image.astype(float), error), MOST_LEFT
-        evidence = "the noise that is left is as strong as the picture"
-    doubt = geometry.doubt(operator, y, image.mean(-1))
-    if doubt is None and unexplained > most:
-        doubt = f"{evidence}; check that y and the operator belong together, or measure more"
-    if doubt or not error or not isinstance(iteration, AMP | VAMP | BlockVAMP):
-        return Verdict(unexplained, None, doubt)
-    return Verdict(unexplained, float(10 * np.log10(white_level(image) ** 2 / error)), None)
+        shares = [_left_share(operator, *frame) for frame in zip(images, errors, strict=True)]
+        most, evidence = MOST_LEFT, "the noise that is left is as strong as the picture"
+    doubts = geometry.doubts(operator, y, images.mean(-1))
+    for image, error, unexplained, doubt in zip(images, errors, shares, doubts, strict=True):
+        if doubt is None and unexplained > most:
+            advice = "check that y and the operator belong together, or measure more"
+            yield Verdict(unexplained, None, f"{evidence}; {advice}")
+        elif doubt or not error or not isinstance(iteration, AMP | VAMP | BlockVAMP):
+            yield Verdict(unexplained, None, doubt)
+        else:
+            yield Verdict(unexplained, float(10 * np.log10(white_level(image) ** 2 / error)), None)
 
 
 def _left_share(operator: Operator, image: np.ndarray, error: float) -> float:
     """The error that is left, relative to that on a scene of white noise."""
     # By the law of total variance, the scene's is the estimate's plus that of its error.
-    scene = np.var(image, (0, 1)).mean() + error + 1e-6 * image.mean() ** 2
+    scene = np.var(image, (0, 1), float).mean() + error + 1e-6 * image.mean(dtype=float) ** 2
     unmeasured = max(1 - operator.equations / operator.pixels, 0.25)
     return float(error / scene / unmeasured) if error else 0.0
 
 
-def _missed_share(run: Compiled, y: np.ndarray) -> float:
+def _missed_shares(run: Compiled, y: np.ndarray) -> list[float]:
     """The error on withheld measurements, relative to that of an even grey."""
     operator = run.operator.factored
-    y = y / (np.abs(y).max() or 1) * np.sqrt(float(operator.energy) / operator.equations)
+    y = y * math.sqrt(float(operator.energy) / operator.equations)
     kept = tf.cast(operator.withholdable() > WITHHELD_SHARE, tf.float32)
     network = Network([ADMM(run.network.iterations[-1].denoiser)], CHECK_LAYERS)
     with run.own_precision():
         image = network(kept * y, operator=_Partial(operator, kept))
     missed, blind = (
-        float(energy((1 - kept) * (y - operator.measure(guess)))[0])
+        energy((1 - kept) * (y - operator.measure(guess)))
         for guess in (image, flat_fit(y, operator))
     )
-    return missed / (blind + 1e-8 * float(energy(y)[0]) + 1e-30)
+    return (missed / (blind + 1e-8 * energy(y) + 1e-30)).numpy().tolist()
 
 
 class _Partial(Operator):

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,15 @@ from ldamp_tf.errors import InputError, note
 from ldamp_tf.files.atomic import PathLike
 from ldamp_tf.network import Network
 from ldamp_tf.operators import Operator, random_operator, stored
-from trainers import denoiser_losses, loop, replicas, schedules, sources, stages
+from trainers import denoiser_losses, loop, mixture, replicas, schedules, sources, stages
 from trainers.patches import SCALES, Patches
-from trainers.recipe import Recipe
+from trainers.recipe import MIXED, Recipe
 from trainers.simulation import Simulation
+from trainers.synthetic import dead_leaves, phantom
 from trainers.workdir import Workdir
 
 DEFAULT_MINUTES = 10.0
+DEFAULT_DENOISER = "gated"  # The shipped one is of this kind.
 PATCHES = {"gaussian": 48, "block": 66}
 DEFAULT_PATCH = 64
 VALIDATION_BATCHES = 4
@@ -55,13 +58,14 @@ def train(
         )
     operator = operator and operator.grey
     workdir = Workdir(folder, replicas.is_chief(strategy))
+    recipe = _with_denoiser(recipe, workdir)
     source = sources.open_source(recipe.data, download)
 
     with workdir.claim(_settings(recipe, operator)):
         patches, held_out = _data(recipe, source, operator, download)
         example = None
         if recipe.scheme != "denoiser":
-            example = operator or random_operator(recipe.operator, patches.shape, recipe.rate)
+            example = operator or _random_operator(recipe, patches.shape)
         keras.utils.set_random_seed(recipe.seed)
         initial = _initial_model(recipe, example)
         if isinstance(initial, Network) and operator is not None:
@@ -78,6 +82,13 @@ def train(
             with using_precision(model, _precision(model, precision)):
                 loop.train(model, plan, patches.dataset, budget, workdir, schedule)
     return workdir.model_path
+
+
+def _with_denoiser(recipe: Recipe, workdir: Workdir) -> Recipe:
+    """A resumed run keeps its kind of denoiser, whatever is the default or shipped by now."""
+    asked = None if recipe.init else recipe.denoiser
+    kind = asked or workdir.earlier_settings().get("denoiser", DEFAULT_DENOISER)
+    return dataclasses.replace(recipe, denoiser=kind)
 
 
 def _settings(recipe: Recipe, operator: Operator | None) -> dict[str, Any]:
@@ -105,20 +116,29 @@ def _data(
     )
     shape = operator.image_shape[:2] if operator else (recipe.patch or side,) * 2
     scales = SCALES[:1] if recipe.loss == "sure" else SCALES  # Resizing would change the noise.
-    patches = Patches(source, shape, recipe.batch_size, recipe.seed, scales, recipe.synthetic)
+    painters = [dead_leaves, *[phantom] * 3 * (recipe.operator == MIXED)]
+    patches = Patches(
+        source, shape, recipe.batch_size, recipe.seed, scales, recipe.synthetic, painters
+    )
     held = Patches(validation, shape, recipe.batch_size, scales=scales)
     batches = [held.batch(index) for index in range(VALIDATION_BATCHES)]
     return patches, tf.nest.map_structure(tf.constant, batches)
 
 
 def _initial_model(recipe: Recipe, operator: Operator | None) -> models.Model:
-    if recipe.init:
+    if recipe.init == "shipped" and recipe.denoiser != DEFAULT_DENOISER:
+        model: models.Model = UNet()  # What 0.1 shipped; the run's checkpoint has its weights.
+    elif recipe.init:
         model = models.load_model(None if recipe.init == "shipped" else recipe.init)
+    elif recipe.denoiser == "dncnn":
+        model = DnCNN(recipe.depth, recipe.width)
     else:
-        dncnn = functools.partial(DnCNN, recipe.depth, recipe.width)
-        model = {"gated": GatedUNet, "unet": UNet, "dncnn": dncnn}[recipe.denoiser]()
+        model = UNet() if recipe.denoiser == "unet" else GatedUNet()
     if operator is None:
-        model = model.iterations[-1].denoiser if isinstance(model, Network) else model
+        if isinstance(model, Network):
+            model = model.iterations[-1].denoiser
+        model = model.specialist(white_noise=True)
+        model.expects_white_noise = True
         if recipe.bins and not isinstance(model, Bank):
             return Bank([models.copy_model(model) for _ in PAPER_EDGES[1:]])
         return model
@@ -127,9 +147,10 @@ def _initial_model(recipe: Recipe, operator: Operator | None) -> models.Model:
     if tied is None:
         tied = recipe.scheme == "end_to_end" and bool(recipe.init) and len(network.iterations) == 1
     count = 1 if tied else network.depth
-    return Network(
-        [models.copy_model(network.layer(index)) for index in range(count)], network.depth
-    )
+    layers = [models.copy_model(network.layer(index)) for index in range(count)]
+    for layer in layers:
+        layer.denoiser.expects_white_noise = layer.has_white_noise
+    return Network(layers, network.depth)
 
 
 def _denoiser_plan(
@@ -166,10 +187,17 @@ def _unrolled_plan(
 
 def _simulation(recipe: Recipe, patches: Patches, operator: Operator | None) -> Simulation:
     def draw(step: tf.Tensor) -> Operator:
-        seed = step + (recipe.seed << 32)
-        return operator or random_operator(recipe.operator, patches.shape, recipe.rate, seed)
+        return operator or _random_operator(recipe, patches.shape, step + (recipe.seed << 32))
 
-    return Simulation(draw, recipe.snr_db)
+    if (snr_db := recipe.snr_db) is not None:
+        return Simulation(draw, lambda _: snr_db)
+    return Simulation(draw, mixture.snr_db if recipe.operator == MIXED and not operator else None)
+
+
+def _random_operator(recipe: Recipe, shape: Sequence[int], seed: int | tf.Tensor = 0) -> Operator:
+    if recipe.operator == MIXED:
+        return mixture.operator(shape, seed)
+    return random_operator(recipe.operator, shape, recipe.rate, seed)
 
 
 def _optimizer(recipe: Recipe, fine_tuning: bool) -> keras.optimizers.Optimizer:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +12,8 @@ from ldamp_tf.errors import InputError
 from trainers.relief import relief
 from trainers.sources import Source
 from trainers.synthetic import dead_leaves
+
+Painter = Callable[[np.random.Generator], np.ndarray]
 
 SCALES = (1.0, 0.7, 0.5, 0.33)
 POOL_PIXELS = 80_000_000
@@ -35,6 +37,7 @@ class Patches:
         seed: int = 0,
         scales: Sequence[float] = SCALES,
         synthetic: float = 0.0,
+        painters: Sequence[Painter] = (dead_leaves,),
     ) -> None:
         self.source, self.shape, self.batch_size = source, shape, batch_size
         self.seed, self.scales, self.synthetic = seed, scales, synthetic
@@ -46,7 +49,8 @@ class Patches:
         self._pool: list[np.ndarray] = []
         self._chances = np.empty(0)
         rng = np.random.default_rng(seed)
-        self._leaves = [dead_leaves(rng) for _ in range(SYNTHETIC_IMAGES if synthetic else 0)]
+        turns = itertools.islice(itertools.cycle(painters), SYNTHETIC_IMAGES if synthetic else 0)
+        self._painted = [paint(rng) for paint in turns]
 
     def dataset(self, start: int) -> tf.data.Dataset:
         first = self.batch(start)
@@ -68,7 +72,7 @@ class Patches:
         self._fill_pool(index)
         rng = np.random.default_rng([self.seed, index])
         images = [
-            self._leaves[rng.integers(len(self._leaves))]
+            self._painted[rng.integers(len(self._painted))]
             if rng.random() < self.synthetic
             else self._pool[choice]
             for choice in rng.choice(len(self._pool), self.batch_size, p=self._chances)

@@ -4,6 +4,8 @@ import dataclasses
 
 from ldamp_tf.errors import InputError
 
+MIXED = "mixed"  # As an operator: see `trainers.mixture`.
+
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
@@ -13,7 +15,7 @@ class Recipe:
     scheme: str = "denoiser"
     validation: str | None = None
     synthetic: float = 0.0
-    denoiser: str = "gated"
+    denoiser: str | None = None
     depth: int = 20
     width: int = 64
     init: str | None = None

@@ -13,10 +13,13 @@ from trainers.loop import Batch
 
 @dataclasses.dataclass(frozen=True)
 class Simulation:
-    """`draw` gives the operator for a step: a fresh one each time, or the user's own."""
+    """`draw` gives the operator for a step: a fresh one each time, or the user's own.
+
+    `snr_db` likewise gives the noise for a step, unless there is never any.
+    """
 
     draw: Callable[[tf.Tensor], Operator]
-    snr_db: float | None = None
+    snr_db: Callable[[tf.Tensor], tf.Tensor | float] | None = None
 
     def __call__(self, batch: Batch, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, Operator]:
         """The clean images, their measurements and the operator."""
@@ -30,5 +33,5 @@ class Simulation:
             # Seeded by each example's own noise, so that replicas need not know their place.
             keys = tf.bitcast(batch["noise"][:, 0, :2, 0], tf.int32)
             noise = [tf.random.stateless_normal([operator.equations], k) for k in tf.unstack(keys)]
-            y += tf.stack(noise) * tf.sqrt(mean(y**2))[:, None] * 10 ** (-self.snr_db / 20)
+            y += tf.stack(noise) * tf.sqrt(mean(y**2))[:, None] * 10 ** (-self.snr_db(step) / 20)
         return images, y, operator

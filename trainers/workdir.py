@@ -69,12 +69,15 @@ class Workdir:
                 scratch.write_text(json.dumps(settings, indent=2))
             yield
 
+    def earlier_settings(self) -> dict[str, Any]:
+        """Those of the run that would be resumed, if there is one."""
+        return json.loads(self._settings_path.read_text()) if self._checkpoint_path.exists() else {}
+
     def _refuse_other_runs(self, settings: Mapping[str, Any]) -> None:
-        if not self._checkpoint_path.exists():
-            if self.model_path.exists():
-                raise InputError(f"{self.model_path} exists already; choose another --workdir")
-            return
-        for name, before in json.loads(self._settings_path.read_text()).items():
+        earlier = self.earlier_settings()
+        if not earlier and self.model_path.exists():
+            raise InputError(f"{self.model_path} exists already; choose another --workdir")
+        for name, before in earlier.items():
             is_new_budget = name in BUDGETS and before and settings.get(name)
             if settings.get(name) != before and not is_new_budget:
                 raise InputError(

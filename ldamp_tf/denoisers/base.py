@@ -1,5 +1,6 @@
-"""What every denoiser is."""
+"""What every denoiser is, and the steps that several share."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -29,6 +30,7 @@ class Denoiser(keras.Model):
     predicts_variance = False
     is_scale_free = False  # Whether D(c r, c σ) = c D(r, σ).
     follows_sharp_maps = False  # Whether it can learn from steps in a map of σ.
+    expects_white_noise = True  # Not after training inside ADMM, whose errors it then knows.
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -36,6 +38,10 @@ class Denoiser(keras.Model):
 
     def call(self, noisy: Tensor, sigma: Tensor, training: bool = False) -> Tensor:
         return self.posterior(noisy, sigma, training).image
+
+    def specialist(self, white_noise: bool) -> "Denoiser":
+        """The denoiser to use where the noise is white, or where it is not."""
+        return self
 
     def posterior(self, noisy: Tensor, sigma: Tensor, training: bool = False) -> Posterior:
         """The estimate, with a variance if the denoiser predicts one and otherwise None."""
@@ -62,3 +68,14 @@ class Denoiser(keras.Model):
 def box_blur(images: Tensor, size: int) -> Tensor:
     columns = ops.average_pool(images, (size, 1), 1, "same", "channels_last")
     return ops.average_pool(columns, (1, size), 1, "same", "channels_last")
+
+
+def mirror_pad(images: Tensor, before: Sequence[int], multiple: int) -> Tensor:
+    """Adds `before` rows and columns, and enough behind for a multiple; however small the image."""
+    for axis, lead in enumerate(before, 1):
+        size = ops.shape(images)[axis]
+        if lead or not isinstance(size, int) or size % multiple:
+            end = size + -(size + lead) % multiple
+            position = ops.mod(ops.arange(-lead, end, dtype="int32"), 2 * size)
+            images = ops.take(images, ops.minimum(position, 2 * size - 1 - position), axis)
+    return images

@@ -36,10 +36,12 @@ class GatedUNet(UNet):
         widths: Sequence[int] = (48, 64, 128),
         blocks: Sequence[int] = (2, 2, 3),
         gates: Sequence[int] = (32, 64, 128),
+        expects_white_noise: bool = True,
         **kwargs: Any,
     ) -> None:
         self.gates = tuple(gates)
         super().__init__(widths, blocks, **kwargs)
+        self.expects_white_noise = expects_white_noise
         self.relief = self.add_weight((4, widths[0]), "zeros", name="first_relief")
 
     def _block(self, level: int) -> keras.Layer:
@@ -50,4 +52,5 @@ class GatedUNet(UNet):
         return features + ops.cast(steps @ self.relief, features.dtype)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "gates": list(self.gates)}
+        own = {"gates": list(self.gates), "expects_white_noise": self.expects_white_noise}
+        return {**super().get_config(), **own}

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, box_blur
+from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, box_blur, mirror_pad
 from ldamp_tf.denoisers.conv import Conv
 
 BANDS = 11
@@ -58,14 +58,13 @@ class UNet(Denoiser):
 
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
         _, height, width, _ = ops.shape(noisy)
-        multiple = 2 ** len(self.widths)
-        noisy_bands = functools.partial(_bands, _pad(noisy, multiple))
+        pad = functools.partial(mirror_pad, before=(0, 0), multiple=2 ** len(self.widths))
         if sigma.shape[1:3] == (1, 1):
-            features = self.first(noisy_bands(sigma))
+            features = self.first(_bands(pad(noisy), sigma))
         else:
             sharp, sigma = sigma, ops.sqrt(box_blur(ops.square(sigma), SMOOTHING))
-            features = self.first(noisy_bands(_pad(sigma, multiple)[:, ::2, ::2]))
-            features = self._read_relief(features, _pad(sharp / sigma, multiple))
+            features = self.first(_bands(pad(noisy), pad(sigma)[:, ::2, ::2]))
+            features = self._read_relief(features, pad(sharp / sigma))
         output = ops.cast(self.last(self._level(0, features)), noisy.dtype)
         change, log_variance = (
             ops.depth_to_space(part, 2)[:, :height, :width] for part in ops.split(output, 2, -1)
@@ -94,16 +93,6 @@ class UNet(Denoiser):
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "widths": list(self.widths), "blocks": list(self.blocks)}
-
-
-def _pad(image: Tensor, multiple: int) -> Tensor:
-    """Mirrors the image at its far edges, however small it is, up to a multiple of `multiple`."""
-    for axis in (1, 2):
-        size = ops.shape(image)[axis]
-        if not isinstance(size, int) or size % multiple:
-            position = ops.mod(ops.arange(size + -size % multiple, dtype="int32"), 2 * size)
-            image = ops.take(image, ops.minimum(position, 2 * size - 1 - position), axis)
-    return image
 
 
 def _bands(image: Tensor, unit: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Tables of numbers in text, as spreadsheets, MATLAB, NumPy and pandas write them."""
 
+import contextlib
 import csv
 import re
 import unicodedata
@@ -10,6 +11,7 @@ import numpy as np
 from ldamp_tf import limits
 from ldamp_tf.errors import InputError, note
 
+WORD = re.compile(r"\w")
 COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//|sep=)")  # #DIV/0! is a cell.
 STARTS_AS_NUMBER = re.compile(r"""[\s,;|"'(]*[-+]?\.?\d""")
 ONE_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
@@ -31,32 +33,41 @@ def read_table(path: Path, whole_numbers: bool = False) -> np.ndarray:
     lines = {
         number: line
         for number, line in enumerate(text.splitlines(), 1)
-        if re.search(r"\w", line) and not COMMENT.match(line)
+        if WORD.search(line) and not COMMENT.match(line)
     }
     separator = _separator(path, list(lines.values()), whole_numbers)
-    rows = {number: _cells(line, separator) for number, line in lines.items()}
-    width = len(rows[max(rows)]) if rows else 0
-
+    width = len(_cells(lines[max(lines)], separator)) if lines else 0
     header: list[str] = []
+    for number, line in list(lines.items()):
+        cells = _cells(line, separator)
+        if not _is_header(cells, [_number(cell, separator != ",") for cell in cells], width):
+            return _without_index(path, _body(path, lines, separator), header, whole_numbers)
+        header = cells
+        del lines[number]
+    raise InputError(f"{path} holds no table of numbers")
+
+
+def _body(path: Path, lines: dict[int, str], separator: str | None) -> np.ndarray:
+    if separator != ";":  # Beside semicolons, a point may group thousands.
+        with contextlib.suppress(ValueError):
+            return np.loadtxt(lines.values(), delimiter=separator, comments=None, ndmin=2)
+
+    # Cell by cell is ten times slower, but reads other spellings and names the line at fault.
+    rows = {number: _cells(line, separator) for number, line in lines.items()}
     table: list[np.ndarray] = []
     for number, cells in rows.items():
         values = [_number(cell, separator != ",") for cell in cells]
-        if not table and _is_header(cells, values, width):
-            header = cells
-        elif None in values:
+        if None in values:
             cell = cells[values.index(None)][:40]
             raise InputError(f"{path}, line {number}: {cell!r} is not a number; fix or remove it")
-        elif table and len(values) != len(table[0]):
+        if table and len(values) != len(table[0]):
             raise InputError(
                 f"{path}, line {number}: {len(values)} values, where the lines above have "
                 f"{len(table[0])}; is the file cut short?"
             )
-        else:
-            table.append(np.array(values))
-    if not table:
-        raise InputError(f"{path} holds no table of numbers")
-    _refuse_grouping(path, list(rows.values())[-len(table) :], separator)
-    return _without_index(path, np.stack(table), header, whole_numbers)
+        table.append(np.array(values))
+    _refuse_grouping(path, list(rows.values()), separator)
+    return np.stack(table)
 
 
 def _separator(path: Path, lines: list[str], whole_numbers: bool) -> str | None:
@@ -94,7 +105,7 @@ def _cells(line: str, separator: str | None) -> list[str]:
 def _number(cell: str, decimal_comma: bool) -> Number | None:
     text = cell.replace(",", ".") if decimal_comma else cell
     try:
-        if re.search(r"\d[ij]\)?$", text):
+        if text.endswith(("i", "j", ")")) and re.search(r"\d[ij]\)?$", text):
             return complex(text.replace("i", "j").replace(" ", "").replace("+-", "-"))
         return float(text)
     except ValueError:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from ldamp_tf.iterations import linear, quiet
 from ldamp_tf.denoisers.base import box_blur
+from ldamp_tf.iterations import linear, quiet
 from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, flat_fit, mean, real
 from ldamp_tf.operators import Operator
 from ldamp_tf.probes import signs
 
 FIRST_SIGMA, LAST_SIGMA = 0.85, 0.1  # In units of the image's standard deviation.
+WARMTH = 0.4  # Many layers at a low σ drift to the likeliest image, and away from the mean one.
+AVERAGING = 3.0
 RELAXATION = 1.9
 SHARPENING = 0.5  # Masks thin out towards fine detail, so u gathers that too slowly.
 CAUTION = 10.0  # How soon noise ends both; the denoiser would take boosted noise for structure.
@@ -53,6 +55,7 @@ class ADMM(Iteration):
     """
 
     default_depth = 12
+    has_white_noise = False
     needs_factor = True
 
     def start(
@@ -67,6 +70,7 @@ class ADMM(Iteration):
             fitted = linear.fit_with_prior(grey, y, operator, prior, SMOOTH_STEPS)
         contrast = tf.sqrt(tf.reduce_sum(tf.nn.moments(fitted, [1, 2])[1], 1) + TINY)
         first = tf.stop_gradient(FIRST_SIGMA * contrast)
+        last = LAST_SIGMA * min(max(depth / self.default_depth, 1), 3) ** WARMTH
         return ADMMState(
             image=fitted,
             noisy=fitted,
@@ -75,7 +79,7 @@ class ADMM(Iteration):
             fitted=fitted,
             dual=0 * fitted,
             scheduled=first,
-            cooling=tf.constant((LAST_SIGMA / FIRST_SIGMA) ** (1 / max(depth - 1, 1))),
+            cooling=tf.constant((last / FIRST_SIGMA) ** (1 / max(depth - 1, 1))),
             noise=0 * first if noise is None else noise,
             noise_is_known=tf.constant(noise is not None),
             gauge=gauge,
@@ -98,7 +102,9 @@ class ADMM(Iteration):
             return each(1 / (1 + CAUTION * state.certain_noise / (eigenvalue * sigma**2)))
 
         dual = each(sigma / state.sigma) ** 2 * state.dual
-        noisy = state.fitted + dual + SHARPENING * boldness(state) * (dual - box_blur(dual, 3))
+        noisy = state.fitted + dual
+        if operator.samples_frequencies:  # Elsewhere, a blur moves u where no fit can check it.
+            noisy += SHARPENING * boldness(state) * (dual - box_blur(dual, 3))
         image, variance = self.denoise(noisy, sigma, layer, training)
         if operator.image_shape[2] != 2:
             is_near = image > -BLACK * each(tf.sqrt(mean(variance)))
@@ -118,7 +124,7 @@ class ADMM(Iteration):
             fitted=fitted,
             dual=dual + fitted - relaxed,
             scheduled=state.scheduled * state.cooling,
-            average=averaged(state.average, image, layer),
+            average=averaged(state.average, image, layer, AVERAGING),
         )
 
     def finish(self, state: ADMMState, y: tf.Tensor, operator: Operator) -> tf.Tensor:

@@ -25,6 +25,7 @@ class Iteration(keras.layers.Layer):
     """
 
     default_depth: ClassVar[int] = 10
+    has_white_noise: ClassVar[bool] = True  # In what the denoiser is given.
     needs_factor: ClassVar[bool] = False  # Whether it takes least-squares steps.
 
     def __init__(self, denoiser: Denoiser, **kwargs: Any) -> None:
@@ -123,9 +124,11 @@ def grey_level(y: tf.Tensor, response: tf.Tensor, operator: Operator) -> tf.Tens
     return tf.reduce_sum(y * response, 1) / (energy(response) + 1e-4 * operator.energy)
 
 
-def averaged(average: tf.Tensor, image: tf.Tensor, layer: tf.Tensor) -> tf.Tensor:
+def averaged(
+    average: tf.Tensor, image: tf.Tensor, layer: tf.Tensor, lean: float = AVERAGING
+) -> tf.Tensor:
     """A running mean that leans to the late layers. Their mistakes differ, and partly cancel."""
-    return average + tf.minimum(AVERAGING / real(layer + 1), 1) * (image - average)
+    return average + tf.minimum(lean / real(layer + 1), 1) * (image - average)
 
 
 def _mirror(images: tf.Tensor, layer: tf.Tensor) -> tf.Tensor:

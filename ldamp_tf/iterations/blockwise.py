@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from ldamp_tf.errors import InputError
 from ldamp_tf.iterations import linear, tiling
-from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, mean
+from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, mean, white_response
 from ldamp_tf.iterations.tiling import block_means, spread
 from ldamp_tf.operators import Operator
 
@@ -27,6 +27,9 @@ class BlockState(NamedTuple):
     noise: tf.Tensor
     noise_is_known: tf.Tensor
     average: tf.Tensor
+    share: tf.Tensor  # This and the next two never change.
+    unseen: tf.Tensor
+    white_response: tf.Tensor
 
 
 @keras.saving.register_keras_serializable("ldamp_tf")
@@ -47,12 +50,14 @@ class BlockVAMP(Iteration):
     ) -> BlockState:
         if not tiling.is_tiled(operator):
             raise InputError("method blockvamp needs a block operator; use auto")
+        response = white_response(operator)
         # Each block starts at its own grey: one matrix would turn their errors into one pattern.
-        grey = tiling.fill_gaps(operator, tiling.greys(operator, y))
+        grey = tiling.fill_gaps(operator, tiling.greys(operator, y, response))
         forecast = block_means(operator, 0 * grey)
         known, zero = tf.constant(noise is not None), tf.zeros_like(y[:, 0])
         noise = zero if noise is None else noise * tf.reduce_mean(tiling.noise_gain(operator))
-        return BlockState(grey, grey, zero, 0 * grey, grey, forecast, noise, known, grey)
+        fixed = tiling.measured_share(operator), 1 - tiling.covered(operator), response
+        return BlockState(grey, grey, zero, 0 * grey, grey, forecast, noise, known, grey, *fixed)
 
     def call(
         self,
@@ -63,15 +68,15 @@ class BlockVAMP(Iteration):
         layer: tf.Tensor,
         training: bool = False,
     ) -> BlockState:
-        share = tiling.measured_share(operator)
+        share, residual = state.share, y - operator.measure(state.guess)
         # Matrices of 0 and 1 measure a block's mean exactly, and the scaled step overshoots it.
-        levelled = state.guess + tiling.greys(operator, y - operator.measure(state.guess))
+        levelled = state.guess + tiling.greys(operator, residual, state.white_response)
         step = linear.correction(levelled, y, operator)
         seen = block_means(operator, step**2) / share + TINY
         noise = tf.where(state.noise_is_known, state.noise, _excess(seen, state.guess_error))
         left = tf.stop_gradient(seen * (1 / share - 1) + tf.minimum(noise[:, None, None], seen))
         noisy = levelled + step * spread(operator, 1 / share)
-        everywhere = spread(operator, left) + (1 - tiling.covered(operator)) * each(mean(left))
+        everywhere = spread(operator, left) + state.unseen * each(mean(left))
         sigma = tf.sqrt(tf.reduce_mean(everywhere, -1, keepdims=True) + TINY)
         image, variance = self.denoise(noisy, sigma, layer, training)
         error = tf.stop_gradient(block_means(operator, variance))

@@ -21,7 +21,7 @@ class Gauge(NamedTuple):
     def noise(self, image: tf.Tensor, misfit: tf.Tensor) -> tf.Tensor:
         """The variance of y's noise [B], where `image + misfit` fits y."""
         level = tf.minimum(MISFIT_FACTOR * _quiet_level(misfit), _quiet_level(image + misfit))
-        return tf.stop_gradient(level / self.gain)
+        return level / self.gain  # Training must see this, or it learns to mimic noise.
 
     def certainty(self, noise: tf.Tensor) -> tf.Tensor:
         """From 0 to 1. Wiping out texture costs more than leaving weak noise in."""
@@ -38,8 +38,9 @@ def gauge(fitted: tf.Tensor, fitted_noise: tf.Tensor) -> Gauge:
 
 def _detail(images: tf.Tensor) -> tf.Tensor:
     """The energy of fine detail in each small cell, [B, cells]."""
-    padded = tf.pad(images, [[0, 0], [0, 1], [0, 1], [0, 0]], "SYMMETRIC")
-    detail = (padded[:, 1:, :-1] - images) ** 2 + (padded[:, :-1, 1:] - images) ** 2
+    below = tf.concat([images[:, 1:], images[:, -1:]], 1)
+    beside = tf.concat([images[:, :, 1:], images[:, :, -1:]], 2)
+    detail = tf.square(below - images) + tf.square(beside - images)
     cells = tf.nn.avg_pool2d(detail, CELL, CELL, "SAME")
     return tf.reshape(tf.reduce_mean(cells, -1), [tf.shape(images)[0], -1])
 

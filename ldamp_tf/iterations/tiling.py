@@ -5,7 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from ldamp_tf.denoisers.base import box_blur
-from ldamp_tf.iterations.base import each, mean, real, white_response
+from ldamp_tf.iterations.base import each, mean, real
 from ldamp_tf.iterations.linear import least_ridge
 from ldamp_tf.operators import Blocks, Operator, PerChannel
 
@@ -32,13 +32,13 @@ def _by_channel(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
 @_by_channel
 def block_means(camera: Blocks, images: tf.Tensor) -> tf.Tensor:
     """[B,H,W,C] → [B, blocks, C]."""
-    return tf.reduce_sum(camera.cut(images), -1, keepdims=True) / _sizes(camera)
+    return camera.sums(images) / _sizes(camera)
 
 
 @_by_channel
 def spread(camera: Blocks, values: tf.Tensor) -> tf.Tensor:
     """[B, blocks, C] → [B,H,W,C], and zero where no block lies."""
-    return camera.paste(tf.tile(values, [1, 1, camera.side**2]))
+    return camera.spread(values)
 
 
 @_by_channel
@@ -47,9 +47,9 @@ def covered(camera: Blocks) -> tf.Tensor:
 
 
 @_by_channel
-def greys(camera: Blocks, y: tf.Tensor) -> tf.Tensor:
+def greys(camera: Blocks, y: tf.Tensor, white_response: tf.Tensor) -> tf.Tensor:
     """The image of even blocks that explains y best."""
-    response = tf.reshape(white_response(camera), camera.y_shape)
+    response = tf.reshape(white_response, camera.y_shape)
     floor = 1e-4 * camera.energy / real(camera.y_shape[0])
     fits = tf.reduce_sum(tf.reshape(y, [-1, *camera.y_shape]) * response, -1, keepdims=True)
     return spread(camera, fits / (tf.reduce_sum(response**2, -1, keepdims=True) + floor))
@@ -89,4 +89,4 @@ def fill_gaps(camera: Blocks, images: tf.Tensor) -> tf.Tensor:
 
 
 def _sizes(camera: Blocks) -> tf.Tensor:
-    return tf.reduce_sum(camera.cut(tf.ones([1, *camera.image_shape])), -1, keepdims=True)
+    return camera.sums(tf.ones([1, *camera.image_shape]))

@@ -48,33 +48,50 @@ class Blocks(Operator):
     def grid(self) -> tuple[Size, Size]:
         return -(-self.image_shape[0] // self.side), -(-self.image_shape[1] // self.side)
 
-    def cut(self, images: tf.Tensor) -> tf.Tensor:
-        """[B,H,W,1] → the measured blocks [B, blocks, side²]."""
-        (rows, columns), side = self.grid, self.side
-        height, width, _ = self.image_shape
-        padded = tf.pad(
-            images, [[0, 0], [0, rows * side - height], [0, columns * side - width], [0, 0]]
-        )
-        tiles = tf.transpose(tf.reshape(padded, [-1, side, columns, side]), [0, 2, 1, 3])
-        return tf.gather(
-            tf.reshape(tiles, [-1, rows * columns, side**2]), self.arrays["slots"], axis=1
-        )
-
-    def paste(self, blocks: tf.Tensor) -> tf.Tensor:
-        """The adjoint of `cut`."""
-        (rows, columns), side = self.grid, self.side
-        shape = [rows * columns, tf.shape(blocks)[0], side**2]
-        tiles = tf.scatter_nd(self.arrays["slots"][:, None], tf.transpose(blocks, [1, 0, 2]), shape)
-        tiles = tf.transpose(tf.reshape(tiles, [rows, columns, -1, side, side]), [2, 0, 3, 1, 4])
-        padded = tf.reshape(tiles, [-1, rows * side, columns * side, 1])
-        return padded[:, : self.image_shape[0], : self.image_shape[1]]
-
     def measure(self, images: tf.Tensor) -> tf.Tensor:
-        y = tf.matmul(self.cut(images), self.arrays["matrix"], transpose_b=True)
+        (rows, columns), side = self.grid, self.side
+        tiles = tf.transpose(self._bands(images), [0, 2, 1, 3])
+        blocks = self._pick(tf.reshape(tiles, [-1, rows * columns, side**2]))
+        y = tf.matmul(tf.reshape(blocks, [-1, side**2]), self.arrays["matrix"], transpose_b=True)
         return tf.reshape(y, [-1, self.equations])
 
     def back_project(self, y: tf.Tensor) -> tf.Tensor:
-        return self.paste(tf.reshape(y, [-1, *self.y_shape]) @ self.arrays["matrix"])
+        (rows, columns), side = self.grid, self.side
+        blocks = tf.reshape(y, [-1, self.y_shape[1]]) @ self.arrays["matrix"]
+        tiles = self._place(tf.reshape(blocks, [-1, self.y_shape[0], side**2]))
+        bands = tf.transpose(tf.reshape(tiles, [-1, columns, side, side]), [0, 2, 1, 3])
+        padded = tf.reshape(bands, [-1, rows * side, columns * side, 1])
+        return padded[:, : self.image_shape[0], : self.image_shape[1]]
+
+    def sums(self, images: tf.Tensor) -> tf.Tensor:
+        """[B,H,W,1] → the sum over each measured block, [B, blocks, 1]."""
+        sums = tf.reduce_sum(tf.reduce_sum(self._bands(images), 1), -1)
+        return self._pick(tf.reshape(sums, [-1, self.grid[0] * self.grid[1], 1]))
+
+    def spread(self, values: tf.Tensor) -> tf.Tensor:
+        """The adjoint of `sums`: each block's value in all its pixels, and zero elsewhere."""
+        images = tf.reshape(self._place(values), [-1, *self.grid, 1])
+        for axis in (2, 1):
+            images = tf.gather(images, tf.range(self.image_shape[axis - 1]) // self.side, axis=axis)
+        return images
+
+    def _bands(self, images: tf.Tensor) -> tf.Tensor:
+        """[B,H,W,1] → [B · rows, side, columns, side]."""
+        (rows, columns), side = self.grid, self.side
+        height, width, _ = self.image_shape
+        padding = [[0, 0], [0, rows * side - height], [0, columns * side - width]]
+        return tf.reshape(tf.pad(tf.squeeze(images, -1), padding), [-1, side, columns, side])
+
+    def _pick(self, tiles: tf.Tensor) -> tf.Tensor:
+        """[B, rows · columns, k] → [B, blocks, k]."""
+        return tf.gather(tiles, self.arrays["slots"], axis=1)
+
+    def _place(self, blocks: tf.Tensor) -> tf.Tensor:
+        """The adjoint of `_pick`, as a gather too: the slots of no block take an added zero one."""
+        slots = self.arrays["slots"]
+        counted = tf.range(1, tf.size(slots) + 1)
+        owners = tf.scatter_nd(slots[:, None], counted, [self.grid[0] * self.grid[1]])
+        return tf.gather(tf.pad(blocks, [[0, 0], [1, 0], [0, 0]]), owners, axis=1)
 
     def _factor(self) -> dict[str, tf.Tensor]:
         # Blocks on the right edge, on the bottom edge and in that corner see fewer pixels.

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 import tensorflow as tf
 
 from ldamp_tf.operators import checks, sampling
 from ldamp_tf.operators.base import Operator, Size, shape_of
 from ldamp_tf.operators.spectra import Spectrum
 
-RADIX = 32
-SYLVESTER = (-1.0) ** np.bitwise_count(np.arange(RADIX)[:, None] & np.arange(RADIX))
+RADIX = 128
+SYLVESTER = scipy.linalg.hadamard(RADIX, np.float32)
 
 
 class Hadamard(Operator):
@@ -94,13 +95,18 @@ def coarse_to_fine(shape: Sequence[int]) -> np.ndarray:
 
 
 def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:
-    """H is a Kronecker product of small ones: apply each to the last axis, then rotate the axes."""
-    batch, left = tf.shape(values)[0], size
-    for _ in range(6):  # 32⁶ exceeds the largest image.
-        if isinstance(left, int) and left == 1:
+    """H is a Kronecker product of small ones, each of which mixes one digit of the index."""
+    is_known = isinstance(size, int)
+    for stride in (RADIX**digit for digit in range(4)):  # 128⁴ exceeds the largest image.
+        if is_known and stride >= size:
             break
-        radix = min(left, RADIX) if isinstance(left, int) else tf.minimum(left, RADIX)
-        small = tf.constant(SYLVESTER, tf.float32)[:radix, :radix]
-        mixed = tf.reshape(tf.reshape(values, [-1, radix]) @ small, [batch, -1, radix])
-        values, left = tf.transpose(mixed, [0, 2, 1]), left // radix
-    return tf.reshape(values, [batch, size])
+        if is_known:
+            radix, inner = min(size // stride, RADIX), stride
+        else:
+            radix, inner = tf.clip_by_value(size // stride, 1, RADIX), tf.minimum(stride, size)
+        small = SYLVESTER[:radix, :radix] if is_known else tf.constant(SYLVESTER)[:radix, :radix]
+        if stride == 1:
+            values = tf.matmul(tf.reshape(values, [-1, radix]), small)
+        else:
+            values = tf.matmul(small, tf.reshape(values, [-1, radix, inner]))
+    return tf.reshape(values, [-1, size])

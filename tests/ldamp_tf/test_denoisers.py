@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 import scipy.io
+import scipy.ndimage
 import scipy.signal
 
-from ldamp_tf.denoisers import Bank, DnCNN, using_precision
+from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, Ensemble, Posterior, using_precision
 from ldamp_tf.denoisers.matconvnet import read_bank
+from ldamp_tf.scores import psnr
 
 
 def constant_denoiser(offset):
@@ -12,6 +14,11 @@ def constant_denoiser(offset):
     model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
     model.last.bias.assign([-offset])
     return model
+
+
+class Pixelwise(Denoiser):
+    def denoise(self, noisy, sigma, training):
+        return Posterior(noisy * sigma, sigma)
 
 
 def test_bank_routes_each_example_by_its_own_sigma():
@@ -75,3 +82,31 @@ def test_bfloat16_is_close_and_ends_with_its_block(unet, photo):
     with using_precision(unet, "bfloat16"):
         assert 0 < np.abs(unet(*inputs) - exact).max() < 0.01
     np.testing.assert_array_equal(unet(*inputs), exact)
+
+
+def test_an_even_map_of_sigma_is_that_sigma(unet, rng):
+    noisy = rng.random((1, 21, 30, 1), np.float32)
+    even = unet(noisy, np.full_like(noisy, 0.1))
+    np.testing.assert_allclose(even, unet(noisy, np.float32([0.1])), atol=1e-5)
+
+
+def test_a_sharp_map_of_sigma_beats_its_blur(unet, photo, rng):
+    clean = photo("astronaut", 128)[None, ..., None]
+    sigma = np.kron(rng.choice([0.02, 0.1], (8, 8)), np.ones((16, 16)))[None, ..., None]
+    blurred = np.sqrt(scipy.ndimage.uniform_filter(sigma**2, (1, 9, 9, 1)))
+    noisy = np.float32(clean + sigma * rng.standard_normal(clean.shape))
+    sharp, smooth = (psnr(unet(noisy, np.float32(told)), clean) for told in (sigma, blurred))
+    assert sharp > smooth + 0.1
+
+
+def test_an_ensemble_puts_each_view_back_in_its_place(rng):
+    noisy, sigma = rng.random((2, 2, 5, 19, 1), np.float32)
+    image, variance = Ensemble(Pixelwise()).posterior(noisy, sigma)
+    np.testing.assert_allclose(image, noisy * sigma, rtol=1e-6)
+    np.testing.assert_allclose(variance, sigma, rtol=1e-6)
+
+
+def test_an_ensemble_beats_its_member(unet, photo, rng):
+    clean, sigma = photo("astronaut", 128)[None, ..., None], np.float32([0.05])
+    noisy = clean + sigma * rng.standard_normal(clean.shape, np.float32)
+    assert psnr(Ensemble(unet)(noisy, sigma), clean) > psnr(unet(noisy, sigma), clean) + 0.03

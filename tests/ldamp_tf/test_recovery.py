@@ -1,4 +1,5 @@
 import gc
+import shutil
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -204,3 +205,26 @@ def test_the_authors_weights_give_the_papers_figure(data):
     images = {file.stem: pictures.square(pictures.read_picture(file), 128) for file in files}
     trials = ldamp_tf.evaluate(images, "cdp", [0.1], ["ldamp"], data / "authors-dncnn")
     assert np.mean([trial.psnr for trial in trials]) == pytest.approx(25.3, abs=0.3)
+
+
+@pytest.mark.parametrize("kind", ["cdp", "block", "fourier"])
+def test_the_large_model_is_better(kind, photo):
+    image, operator = photo("astronaut", 66), ops.random_operator(kind, (66, 66), 0.25)
+    y = ops.simulate(operator, image)
+    assert psnr(recover(y, operator, model="large"), image) > psnr(recover(y, operator), image)
+
+
+def test_a_folder_called_large_is_the_users_own(tmp_path, monkeypatch, stored):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "large").mkdir()
+    shutil.copy(stored / "network.keras", "large/model.keras")
+    assert isinstance(ldamp_tf.load_model("large"), ldamp_tf.Network)
+
+
+@pytest.mark.parametrize("kind", ["fourier", "hadamard"])
+def test_admm_gains_by_its_twin_and_stays_stable_for_many_layers(kind, photo, unet):
+    image, operator = photo("astronaut"), ops.random_operator(kind, (64, 64), 0.15)
+    y = ops.simulate(operator, image)
+    settings = ({}, {"model": unet.white}, {"iterations": 100})
+    default, plain, long = (psnr(recover(y, operator, **own), image) for own in settings)
+    assert default > plain + 0.1 and long > default - 0.7

@@ -42,3 +42,15 @@ def test_transposed_blocks_are_named(photo):
     image, operator = photo(size=132), ops.random_operator("block", (132, 132), 0.2)
     transposed = image.reshape(4, 33, 4, 33).transpose(0, 3, 2, 1).reshape(132, 132)
     assert "--order" in examine(ops.simulate(operator, transposed), operator).verdicts[0].doubt
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "fourier"])
+def test_a_frame_gets_the_verdict_that_it_would_get_alone(kind, photo, rng):
+    operator = ops.random_operator(kind, (32, 32), 0.3)
+    y = ops.simulate(operator, photo(size=32))
+    frames = [1e4 * rng.permutation(y), 0 * y, y]
+    together = examine(frames, operator, precision="float32").verdicts
+    for frame, verdict in zip(frames, together, strict=True):
+        (alone,) = examine(frame, operator, precision="float32").verdicts
+        assert verdict.doubt == alone.doubt
+        assert verdict.unexplained == pytest.approx(alone.unexplained, rel=0.01)

@@ -1,5 +1,6 @@
 """What users stored with a release opens whole, and what a later one stores is refused by name."""
 
+import dataclasses
 import json
 import shutil
 import zipfile
@@ -11,8 +12,11 @@ import pytest
 import asista_tf
 import ldamp_tf
 from ldamp_tf import InputError
+from ldamp_tf.denoisers import UNet
 from ldamp_tf.operators import simulate
 from ldamp_tf.scores import psnr
+from trainers.ldamp import train
+from trainers.recipe import Recipe
 from trainers.workdir import Workdir
 
 
@@ -58,6 +62,29 @@ def test_a_checkpoint_still_resumes(stored, expected, run, tmp_path):
     assert "Resuming run at step 8" in result.stderr
     resumed, before = (ldamp_tf.load_model(p) for p in (tmp_path / "run", stored / "network.keras"))
     np.testing.assert_equal(resumed.layer(0).get_weights(), before.layer(0).get_weights())
+
+
+@pytest.mark.parametrize("init", [None, "shipped"])
+def test_a_run_on_the_first_default_denoiser_resumes_with_it(init, expected, tmp_path):
+    (tmp_path / "photos").mkdir()
+    np.save(tmp_path / "photos" / "camera", expected["image"])
+    recipe = Recipe(str(tmp_path / "photos"), denoiser="unet", patch=16, batch_size=2, steps=1)
+    before = ldamp_tf.load_model(train(recipe, tmp_path / "run"))
+    # Version 0.1 wrote "unet" whenever the flag was not given, also beside --init.
+    settings = tmp_path / "run" / "settings.json"
+    settings.write_text(json.dumps({**json.loads(settings.read_text()), "init": init}))
+    recipe = dataclasses.replace(recipe, denoiser=None, init=init)
+    after = ldamp_tf.load_model(train(recipe, tmp_path / "run"))
+    assert type(after) is UNet
+    np.testing.assert_equal(after.get_weights(), before.get_weights())
+
+
+def test_gated_models_still_give_their_answers(stored, expected):
+    pair, answers = ldamp_tf.load_model(stored / "pair.keras"), np.load(stored / "pair.npy")
+    noisy = expected["image"][None, ..., None]
+    for is_white, answer in zip((True, False), answers, strict=True):
+        assert pair.specialist(is_white).expects_white_noise == is_white
+        np.testing.assert_allclose(pair.specialist(is_white)(noisy, 0.1 + noisy), answer, atol=1e-4)
 
 
 def test_a_newer_format_is_refused_by_name(stored, tmp_path):

@@ -5,8 +5,10 @@ import pytest
 from PIL import Image
 
 from ldamp_tf import InputError
-from trainers import patches, sources
+from trainers import mixture, patches, sources
 from trainers.patches import Patches
+from trainers.relief import relief
+from trainers.synthetic import phantom
 
 
 def test_a_folder_as_people_have_it(tmp_path, capsys):
@@ -74,3 +76,26 @@ def test_tfds_reads_a_prepared_data_set_without_the_network(tmp_path, monkeypatc
     for name, words in [("huggingface:mnist", "community"), ("no_such_set", "catalogue")]:
         with pytest.raises(InputError, match=words):
             sources.open_source(f"tfds:{name}")
+
+
+def test_mixed_masks_differ_keep_to_their_rates_and_hold_the_mean():
+    masks = np.stack([mixture.operator((64, 64), seed).mask for seed in range(30)])
+    rates = masks.mean((1, 2))
+    assert 0.06 <= rates.min() < 0.1 and 0.3 < rates.max() < 0.44
+    assert masks[:, 0, 0].all()
+    assert 0 < sum((mask == mask[:, :1]).all() for mask in masks) < 15
+
+
+def test_a_relief_is_even_or_higher_in_the_busier_blocks(rng):
+    patch = np.hstack([np.zeros((64, 64)), rng.random((64, 64))]).astype(np.float32)
+    reliefs = np.stack([relief(patch, rng) for _ in range(200)])
+    uneven = reliefs[(reliefs != 1).any((1, 2))]
+    assert 30 < len(uneven) < 70
+    assert uneven[..., -16:].mean() > 3 * uneven[..., :16].mean()
+    np.testing.assert_allclose(np.log(uneven).mean((1, 2)), 0, atol=1e-5)
+
+
+def test_a_phantom_is_a_body_on_black(rng):
+    images = np.stack([phantom(rng) for _ in range(8)])
+    assert images.min() >= 0 and images[:, :8, :8].max() < 0.1
+    assert images[:, 32:-32, 32:-32].mean() > 0.15

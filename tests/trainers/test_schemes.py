@@ -7,7 +7,8 @@ import ldamp_tf
 from asista_tf import ASISTA, solve, synthetic
 from ldamp_tf import Network
 from ldamp_tf import operators as ops
-from ldamp_tf.denoisers import Bank, UNet
+from ldamp_tf.denoisers import Bank, GatedUNet, UNet
+from ldamp_tf.iterations import ADMM
 from ldamp_tf.scores import psnr
 from trainers import asista, darts, denoiser_losses, ldamp, loop, stages
 from trainers.recipe import Recipe, SparseRecipe
@@ -35,7 +36,7 @@ def test_a_briefly_trained_denoiser_recovers_an_unseen_photograph(tmp_path, phot
 
 
 @pytest.mark.parametrize(
-    ("method", "denoiser"), [("ldamp", "dncnn"), ("ldit", "dncnn"), ("auto", "unet")]
+    ("method", "denoiser"), [("ldamp", "dncnn"), ("ldit", "dncnn"), ("auto", "gated")]
 )
 def test_unrolled_training_from_scratch_improves_each_stage(
     method, denoiser, photos, tmp_path, capsys
@@ -97,6 +98,17 @@ def test_fine_tuning_for_an_instrument(name, photos, tmp_path, rng, capsys):
     )
     tuned = ldamp_tf.load_model(ldamp.train(recipe, tmp_path / "run", INSTRUMENTS[name](rng)))
     assert len(tuned.iterations) == 1
+    *_, before, _, after, _, _, _ = capsys.readouterr().err.split()
+    assert float(after) < float(before)
+
+
+def test_training_on_mixed_operators_makes_a_twin_for_admm(photos, tmp_path, capsys):
+    keras.utils.set_random_seed(0)
+    GatedUNet((8,), (1,), (8,)).save(start := tmp_path / "start.keras")
+    options = {"iterations": 2, "steps": 15, "learning_rate": 3e-3, **SMALL}
+    recipe = Recipe(str(photos), "end_to_end", operator="mixed", init=str(start), **options)
+    (layer,) = ldamp_tf.load_model(ldamp.train(recipe, tmp_path / "run")).iterations
+    assert isinstance(layer, ADMM) and not layer.denoiser.expects_white_noise
     *_, before, _, after, _, _, _ = capsys.readouterr().err.split()
     assert float(after) < float(before)
 

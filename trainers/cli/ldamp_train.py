@@ -13,7 +13,7 @@ from absl import flags
 
 from ldamp_tf import command, shared_flags
 from trainers import run_flags
-from trainers.recipe import Recipe
+from trainers.recipe import MIXED, Recipe
 
 FLAGS = flags.FLAGS
 
@@ -26,7 +26,7 @@ def define_flags() -> None:
     flags.DEFINE_bool("download", False, "Lets TFDS fetch a data set that is not prepared.")
     flags.DEFINE_float("synthetic", 0.0, "The share of patches from synthetic images.", 0, 1)
     flags.DEFINE_string("init", None, "A model to start from, or 'shipped'. Default: random.")
-    flags.DEFINE_enum("denoiser", "gated", ["gated", "unet", "dncnn"], "Ours, or the paper's.")
+    flags.DEFINE_enum("denoiser", None, ["gated", "unet", "dncnn"], "Default: gated.")
     flags.DEFINE_integer("depth", 20, "The DnCNN's layers.", 2)
     flags.DEFINE_integer("width", 64, "The DnCNN's channels.", 1)
     flags.DEFINE_integer("batch_size", 16, "Patches in a step, over all replicas.", 1)
@@ -41,7 +41,7 @@ def define_flags() -> None:
     flags.DEFINE_bool("tied", None, "End to end: one denoiser for all layers. Default: as --init.")
     flags.DEFINE_float("rate", 0.25, "Unrolled: measurements per pixel.")
     shared_flags.define_method()
-    shared_flags.define_simulation("gaussian")
+    shared_flags.define_simulation("gaussian", MIXED)
     shared_flags.define_measurements()
     shared_flags.define_instrument()
 
