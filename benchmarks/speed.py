@@ -33,7 +33,7 @@ def diffraction():
     names = ("default", "in float32", "matching", "large")
     header("side", "rate", "layers that match", "ldamp", *names)
     pictures = images("paper7", 128)
-    for side, rate, repeats in [(128, 0.1, 7), (128, 0.25, 7), (512, 0.25, 2)]:
+    for side, rate, repeats in [(128, 0.1, 13), (128, 0.25, 13), (512, 0.25, 1)]:
         enough = next(
             depth
             for depth in range(1, 9)

@@ -13,6 +13,7 @@ from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, box_blur, mirro
 from ldamp_tf.denoisers.conv import Conv
 
 BANDS = 11
+MOST_CHANGE = 8.0  # In σ. Far below the σ of its training, a network would move pixels more.
 SMOOTHING = 17  # Pixels. Dividing by a σ with a step would put an edge in the picture.
 
 
@@ -71,7 +72,7 @@ class UNet(Denoiser):
         )
         # The clip keeps an untrained head from overflowing.
         variance = ops.square(sigma) * ops.exp(ops.minimum(log_variance - 1, 3))
-        return Posterior(noisy + sigma * change, variance)
+        return Posterior(noisy + sigma * ops.clip(change, -MOST_CHANGE, MOST_CHANGE), variance)
 
     def _block(self, level: int) -> keras.Layer:
         return Residual(self.widths[level])
