@@ -18,7 +18,6 @@ METHODS: dict[str, type[Iteration]] = {
     "admm": ADMM,
 }
 MOST_ITERATIONS = 1000
-ENSEMBLE_DEPTH = 2  # Whoever waits for an ensemble also wants the last tenth of a decibel.
 
 
 class Rule(NamedTuple):
@@ -84,9 +83,9 @@ def build_network(
         if method == "auto" and name == "blockvamp" and not model.predicts_variance:
             name = "admm"
         iteration = METHODS[name](model.specialist(METHODS[name].has_white_noise))
-        # ADMM's twin is at its best in the depth that it was trained in.
-        factor = ENSEMBLE_DEPTH if isinstance(model, Ensemble) and iteration.has_white_noise else 1
-        return Network([iteration], depth or factor * iteration.default_depth)
+        if depth is None and isinstance(model, Ensemble):
+            depth = iteration.patient_depth
+        return Network([iteration], depth)
     own = type(model.iterations[0])
     fits = own not in METHODS.values() or (own in (LDAMP, LDIT) and name == "amp")
     if own is METHODS[name] or (method == "auto" and fits):

@@ -34,7 +34,7 @@ def load_model(source: ModelLike = None) -> Model:
 
 def read_model(source: PathLike | None) -> keras.Model:
     path = SHIPPED if source is None else Path(source)
-    if _is_large(path):
+    if is_large(path):
         return Ensemble(read_keras(SHIPPED))
     if path.is_dir() and not (path / "model.keras").exists():
         return read_bank(path)
@@ -53,7 +53,7 @@ def read_keras(path: PathLike) -> keras.Model:
 def fingerprint(source: PathLike | None) -> tuple[Path, int]:
     """A path with the time of its last change, so that a rewritten file is read again."""
     path = Path(SHIPPED if source is None else source)
-    path = path if _is_large(path) else path.absolute()
+    path = path if is_large(path) else path.absolute()
     files = [*path.glob("*.mat"), *path.glob("*.keras")] if path.is_dir() else [path]
     return path, max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
 
@@ -72,7 +72,7 @@ def freeze(model: keras.Layer) -> keras.Layer:
     return model
 
 
-def _is_large(path: Path) -> bool:
+def is_large(path: Path) -> bool:
     return path == LARGE and not path.exists()
 
 

@@ -1,18 +1,21 @@
 """The one loop that unrolls any iteration."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from ldamp_tf.iterations.base import Iteration, State
+from ldamp_tf.nesting import Nesting
 from ldamp_tf.operators import Operator
 
 
 @keras.saving.register_keras_serializable("ldamp_tf")
-class Network(keras.Model):
+class Network(Nesting, keras.Model):
     """`depth` layers. Layer l is `iterations[l]` and the last one repeats, so one alone is tied."""
+
+    parts = ("iterations",)
 
     def __init__(
         self, iterations: Sequence[Iteration], depth: int | None = None, **kwargs: Any
@@ -77,10 +80,4 @@ class Network(keras.Model):
         return self.iterations[0].finish(state, y, operator)
 
     def get_config(self) -> dict[str, Any]:
-        iterations = [keras.saving.serialize_keras_object(layer) for layer in self.iterations]
-        return {"name": self.name, "iterations": iterations, "depth": self.depth}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        iterations = list(map(keras.saving.deserialize_keras_object, config["iterations"]))
-        return cls(**{**config, "iterations": iterations})
+        return {**super().get_config(), "depth": self.depth}

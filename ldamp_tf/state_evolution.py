@@ -6,7 +6,7 @@ import numpy as np
 
 from ldamp_tf import limits, methods
 from ldamp_tf.errors import InputError
-from ldamp_tf.iterations import AMP, LDAMP, LDIT, VAMP
+from ldamp_tf.iterations import AMP, LDAMP, LDIT, VAMP, sketch
 from ldamp_tf.models import Model
 from ldamp_tf.network import Network
 from ldamp_tf.operators import Operator
@@ -37,7 +37,8 @@ def predict(
 
     σ² = θ / δ + σ_ε²;   θ' = E ‖D_σ(x + σ ε) − x‖² / n.
 
-    VAMP has σ² = e (1/δ − 1) + σ_ε², with 1/e = 1/θ − 1/σ² from the layer before.
+    VAMP has σ² = e (1/δ − 1) + σ_ε², with 1/e = 1/θ − 1/σ² from the layer before,
+    or at first the error of its sketch.
     """
     limits.check_rate(rate)
     first = network.iterations[0]
@@ -54,6 +55,8 @@ def predict(
         image.astype(np.float32)[None, ..., None], -(-LEAST_PIXELS // image.size), axis=0
     )
     rng, errors = np.random.default_rng(seed), []
+    if isinstance(first, VAMP):
+        error = _sketch_error(clean, delta, noise, rng)
     for layer in range(network.depth):
         variance = error * (max(1 / delta - 1, 0) if isinstance(first, VAMP) else 1 / delta) + noise
         sigma = float(np.sqrt(variance + 1e-12))
@@ -64,6 +67,15 @@ def predict(
         if isinstance(first, VAMP):
             error /= max(1 - error / sigma**2, 0.05)
     return np.array(errors)
+
+
+def _sketch_error(clean: np.ndarray, delta: float, noise: float, rng: np.random.Generator) -> float:
+    left = clean - clean.mean()
+    for side in sketch.SIDES:
+        sigma = float(np.sqrt(np.mean(left**2) / delta + noise))
+        move = sketch.neighbours(left + sigma * rng.standard_normal(left.shape, np.float32), side)
+        left -= np.vdot(left, move) / (np.vdot(move, move) + 1e-30) * move.numpy()
+    return float(np.mean(left**2))
 
 
 def measure(network: Network, operator: Operator, y: np.ndarray, image: np.ndarray) -> Trace:

@@ -13,7 +13,7 @@ import tensorflow as tf
 from skimage.restoration import estimate_sigma
 
 from ldamp_tf import methods, models
-from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, GatedUNet, UNet, using_precision
+from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, Ensemble, GatedUNet, UNet, using_precision
 from ldamp_tf.denoisers.bank import PAPER_EDGES
 from ldamp_tf.denoisers.precision import fastest_precision
 from ldamp_tf.errors import InputError, note
@@ -29,6 +29,7 @@ from trainers.workdir import Workdir
 
 DEFAULT_MINUTES = 10.0
 DEFAULT_DENOISER = "gated"  # The shipped one is of this kind.
+LARGE = str(models.LARGE)
 PATCHES = {"gaussian": 48, "block": 66}
 DEFAULT_PATCH = 64
 VALIDATION_BATCHES = 4
@@ -67,7 +68,7 @@ def train(
         if recipe.scheme != "denoiser":
             example = operator or _random_operator(recipe, patches.shape)
         keras.utils.set_random_seed(recipe.seed)
-        initial = _initial_model(recipe, example)
+        initial = _initial_model(recipe, example, workdir)
         if isinstance(initial, Network) and operator is not None:
             operator = initial.prepare(operator)
         with strategy.scope():
@@ -87,7 +88,8 @@ def train(
 def _with_denoiser(recipe: Recipe, workdir: Workdir) -> Recipe:
     """A resumed run keeps its kind of denoiser, whatever is the default or shipped by now."""
     asked = None if recipe.init else recipe.denoiser
-    kind = asked or workdir.earlier_settings().get("denoiser", DEFAULT_DENOISER)
+    default = LARGE if recipe.init == LARGE else DEFAULT_DENOISER
+    kind = asked or workdir.earlier_settings().get("denoiser", default)
     return dataclasses.replace(recipe, denoiser=kind)
 
 
@@ -125,15 +127,21 @@ def _data(
     return patches, tf.nest.map_structure(tf.constant, batches)
 
 
-def _initial_model(recipe: Recipe, operator: Operator | None) -> models.Model:
+def _starting_model(recipe: Recipe) -> models.Model:
+    # The first two are what 0.1 and 0.2 shipped; the run's checkpoint has their weights.
     if recipe.init == "shipped" and recipe.denoiser != DEFAULT_DENOISER:
-        model: models.Model = UNet()  # What 0.1 shipped; the run's checkpoint has its weights.
-    elif recipe.init:
-        model = models.load_model(None if recipe.init == "shipped" else recipe.init)
-    elif recipe.denoiser == "dncnn":
-        model = DnCNN(recipe.depth, recipe.width)
-    else:
-        model = UNet() if recipe.denoiser == "unet" else GatedUNet()
+        return UNet()
+    if recipe.init and models.is_large(Path(recipe.init)) and recipe.denoiser != LARGE:
+        return Ensemble(GatedUNet())
+    if recipe.init:
+        return models.load_model(None if recipe.init == "shipped" else recipe.init)
+    if recipe.denoiser == "dncnn":
+        return DnCNN(recipe.depth, recipe.width)
+    return UNet() if recipe.denoiser == "unet" else GatedUNet()
+
+
+def _initial_model(recipe: Recipe, operator: Operator | None, workdir: Workdir) -> models.Model:
+    model = _starting_model(recipe)
     if operator is None:
         if isinstance(model, Network):
             model = model.iterations[-1].denoiser
@@ -147,10 +155,12 @@ def _initial_model(recipe: Recipe, operator: Operator | None) -> models.Model:
     if tied is None:
         tied = recipe.scheme == "end_to_end" and bool(recipe.init) and len(network.iterations) == 1
     count = 1 if tied else network.depth
+    if checkpoint := workdir.load():  # A resumed run keeps its layers, if the default has changed.
+        count = len(checkpoint.arrays["model"]) // len(network.layer(0).weights)
     layers = [models.copy_model(network.layer(index)) for index in range(count)]
     for layer in layers:
         layer.denoiser.expects_white_noise = layer.has_white_noise
-    return Network(layers, network.depth)
+    return Network(layers, network.depth if tied else count)
 
 
 def _denoiser_plan(

@@ -121,7 +121,9 @@ class _Run:
             model.set_weights(checkpoint.arrays["model"])
             _say(f"Resuming {workdir.path} at step {self.progress.step}.")
         replicas.check_in_step(self.progress.step)
-        self.batches = iter(batches(self.progress.step))
+        options = tf.data.Options()
+        options.autotune.enabled = False  # At the end, its thread sleeps on for up to a minute.
+        self.batches = iter(batches(self.progress.step).with_options(options))
         self.origin = time.monotonic() - self.progress.seconds
         self.saved_at = -math.inf
         self.in_last_stage = False  # Before it, a model would have untrained parts.

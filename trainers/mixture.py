@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.operators import Fourier, Operator
-from ldamp_tf.operators.fourier import mirrored, radii
+from ldamp_tf.operators import Operator
+from ldamp_tf.operators.fourier import paired_draws, radii
+from ldamp_tf.operators.simulated import lowest_frequencies
 
 RATES = (0.06, 0.4)
 FALL_OFFS = (1.0, 3.0)  # The density of points goes as 1 / frequency to this power.
@@ -19,16 +20,13 @@ SNRS_DB = (12.0, 35.0)
 def operator(shape: Sequence[int], seed: tf.Tensor) -> Operator:
     """Lines, spokes or points of k-space. Points that fall off steeply are much like Hadamard's."""
     kind, rate, form, turn = tf.unstack(tf.random.stateless_uniform([4], _key(seed, 0)))
-    draws = tf.random.stateless_uniform(shape, _key(seed, 1))
-    points = (draws + mirrored(draws)) % 1 * radii(shape) ** _between(FALL_OFFS, form)
+    points = paired_draws(shape, _key(seed, 1)) * radii(shape) ** _between(FALL_OFFS, form)
     angles = np.arctan2(*np.meshgrid(*map(np.fft.fftfreq, shape), indexing="ij"), dtype=np.float32)
     spokes = radii(shape) * tf.abs(tf.sin(tf.round(_between(SPOKES, form)) * angles + np.pi * turn))
     priority = tf.where(kind < LINE_SHARE + SPOKE_SHARE, spokes, points)
     priority = tf.where(kind < LINE_SHARE, points[:, :1], priority)
     rate = _between(RATES, tf.where(kind < LINE_SHARE, (1 + rate) / 2, rate))
-    ranked = tf.sort(tf.reshape(priority, [-1]))
-    last = ranked[tf.cast(rate * ranked.shape[0], tf.int32)]
-    return Fourier(tf.cast(priority <= last, tf.float32), real=True)
+    return lowest_frequencies(priority, tf.cast(rate * shape[0] * shape[1], tf.int32) + 1)
 
 
 def snr_db(seed: tf.Tensor) -> tf.Tensor:

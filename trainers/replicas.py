@@ -111,9 +111,11 @@ class Stepper:
             name: tf.reshape(rows, [count, -1, *rows.shape[1:]])[index]
             for name, rows in batch.items()
         }
-        with tf.GradientTape() as tape:
+        values = [variable.value for variable in self.variables]
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(values)
             loss = tf.reduce_mean(self.loss(own, step))
-        gradients = tape.gradient(loss, [variable.value for variable in self.variables])
+        gradients = tape.gradient(loss, values)
         return [loss] + [
             tf.zeros(variable.shape) if gradient is None else tf.convert_to_tensor(gradient)
             for gradient, variable in zip(gradients, self.variables, strict=True)

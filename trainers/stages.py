@@ -1,8 +1,9 @@
 """The paper's three training schemes (Metzler et al. 2017, section 3), as stages of the loop."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import keras
@@ -75,14 +76,24 @@ def layer_stages(
 ) -> list[Stage]:
     """Each layer in turn, those before it frozen. With `inherit`, it starts from their last."""
 
+    hollow = simulate.draw(tf.constant(0, tf.int64)).with_arrays({})
+
+    def advance(index: int, state: State, y: tf.Tensor, arrays: Mapping[str, tf.Tensor]) -> State:
+        return network.unroll(y, hollow.with_arrays(arrays), range(index, index + 1), state)
+
+    # Each stage's graph calls these. With copies of them, tracing would grow as depth².
+    shared = tf.function(autograph=False, experimental_attributes={"_noinline": True})
+    frozen = [shared(functools.partial(advance, index)) for index in range(network.depth)]
+
     def stage(index: int) -> Stage:
         def run(batch: Batch, step: tf.Tensor, training: bool) -> Outcome:
             clean, y, operator = simulate(batch, step)
             operator = network.prepare(operator)
-            frozen = tf.nest.map_structure(
-                tf.stop_gradient, network.unroll(y, operator, range(index))
-            )
-            state = network.unroll(y, operator, range(index, index + 1), frozen, training=training)
+            state = network.unroll(y, operator, range(0))
+            for layer in frozen[: index if training else index + 1]:
+                state = layer(state, y, operator.arrays)
+            if training:
+                state = network.unroll(y, operator, range(index, index + 1), state, training=True)
             return Outcome(clean, state.image, _variance_loss(state, clean))
 
         variables = network.iterations[index].trainable_variables

@@ -65,6 +65,10 @@ class Denoiser(keras.Model):
         raise NotImplementedError
 
 
+def is_map(sigma: Tensor) -> bool:
+    return bool(sigma.shape[1:3] != (1, 1))
+
+
 def box_blur(images: Tensor, size: int) -> Tensor:
     columns = ops.average_pool(images, (size, 1), 1, "same", "channels_last")
     return ops.average_pool(columns, (1, size), 1, "same", "channels_last")

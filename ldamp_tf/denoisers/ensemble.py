@@ -1,63 +1,66 @@
 """Better pictures for more time, from the same weights."""
 
+import itertools
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import keras
 from keras import ops
 
-from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, mirror_pad
+from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, is_map, mirror_pad
+from ldamp_tf.nesting import Nesting
 
 # A U-Net treats a pixel by its place in a cell of 2×2, and less so in one of 8×8.
-VIEWS = (((0, 0), False), ((1, 2), True), ((2, 5), True), ((5, 3), False))
+VIEWS = (((1, 2), True), ((2, 5), True), ((5, 3), False))  # Beside the plain one.
 CELL = 8
 MARGIN = 8  # Pixels. A shifted view has mirrored noise at its edges, which looks like structure.
 
 
 @keras.saving.register_keras_serializable("ldamp_tf")
-class Ensemble(Denoiser):
-    """The mean of a U-Net's answers to shifted and transposed views, whose mistakes differ."""
+class Ensemble(Nesting, Denoiser):
+    """The mean of a U-Net's answers to shifted and transposed views, whose mistakes differ.
 
+    A `partner` answers every second view. The variance is the member's.
+    """
+
+    parts = ("member", "partner")
     predicts_variance = True
     is_scale_free = True
 
-    def __init__(self, member: Denoiser, **kwargs: Any) -> None:
+    def __init__(self, member: Denoiser, partner: Denoiser | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.member, self.expects_white_noise = member, member.expects_white_noise
+        self.member, self.partner = member, partner
+        self.expects_white_noise = member.expects_white_noise
 
     def specialist(self, white_noise: bool) -> Denoiser:
-        return Ensemble(self.member.specialist(white_noise))
+        # A twin invents a little and the white denoiser blurs a little, so their mean beats both.
+        own, white = (self.member.specialist(is_white) for is_white in (white_noise, True))
+        return Ensemble(own, self.partner if own is white else white)
 
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
-        answers = [self._answer(noisy, sigma, training, *view) for view in VIEWS]
-        share = _inwardness(noisy) / len(VIEWS)
-        return Posterior(
-            *(
-                plain + share * sum(other - plain for other in others)
-                for plain, *others in zip(*answers, strict=True)
-            )
-        )
+        plain, variance = self.member.denoise(noisy, sigma, training)
+        turns = itertools.cycle([self.partner or self.member, self.member])
+        change = sum(_answer(next(turns), noisy, sigma, training, *view) - plain for view in VIEWS)
+        return Posterior(plain + _inwardness(noisy) * change / (1 + len(VIEWS)), variance)
 
-    def _answer(
-        self, noisy: Tensor, sigma: Tensor, training: bool, shift: Sequence[int], transposed: bool
-    ) -> list[Tensor]:
-        def turn(images: Tensor) -> Tensor:
-            return ops.transpose(images, (0, 2, 1, 3)) if transposed else images
 
-        def view(images: Tensor) -> Tensor:
-            return turn(mirror_pad(images, shift, CELL))
+def _answer(
+    denoiser: Denoiser,
+    noisy: Tensor,
+    sigma: Tensor,
+    training: bool,
+    shift: Sequence[int],
+    transposed: bool,
+) -> Tensor:
+    def turn(images: Tensor) -> Tensor:
+        return ops.transpose(images, (0, 2, 1, 3)) if transposed else images
 
-        (_, height, width, _), (top, left) = ops.shape(noisy), shift
-        is_map = sigma.shape[1:3] != (1, 1)
-        answer = self.member.denoise(view(noisy), view(sigma) if is_map else sigma, training)
-        return [turn(part)[:, top : top + height, left : left + width] for part in answer]
+    def view(images: Tensor) -> Tensor:
+        return turn(mirror_pad(images, shift, CELL))
 
-    def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "member": keras.saving.serialize_keras_object(self.member)}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{**config, "member": keras.saving.deserialize_keras_object(config["member"])})
+    (_, height, width, _), (top, left) = ops.shape(noisy), shift
+    image, _ = denoiser.denoise(view(noisy), view(sigma) if is_map(sigma) else sigma, training)
+    return turn(image)[:, top : top + height, left : left + width]
 
 
 def _inwardness(images: Tensor) -> Tensor:

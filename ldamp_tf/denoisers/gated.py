@@ -8,7 +8,7 @@ from keras import ops
 
 from ldamp_tf.denoisers.base import Tensor
 from ldamp_tf.denoisers.conv import Conv
-from ldamp_tf.denoisers.unet import UNet
+from ldamp_tf.denoisers.unet import UNet, check_levels
 
 
 class Gated(keras.layers.Layer):
@@ -39,6 +39,7 @@ class GatedUNet(UNet):
         expects_white_noise: bool = True,
         **kwargs: Any,
     ) -> None:
+        check_levels(widths, gates, "gates")
         self.gates = tuple(gates)
         super().__init__(widths, blocks, **kwargs)
         self.expects_white_noise = expects_white_noise

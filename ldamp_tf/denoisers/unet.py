@@ -9,8 +9,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, box_blur, mirror_pad
+from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, box_blur, is_map, mirror_pad
 from ldamp_tf.denoisers.conv import Conv
+from ldamp_tf.errors import InputError
 
 BANDS = 11
 MOST_CHANGE = 8.0  # In σ. Far below the σ of its training, a network would move pixels more.
@@ -47,6 +48,7 @@ class UNet(Denoiser):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        check_levels(widths, blocks, "blocks")
         self.widths, self.blocks = tuple(widths), tuple(blocks)
         levels = list(enumerate(blocks))
         pairs = list(itertools.pairwise(widths))
@@ -60,12 +62,12 @@ class UNet(Denoiser):
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
         _, height, width, _ = ops.shape(noisy)
         pad = functools.partial(mirror_pad, before=(0, 0), multiple=2 ** len(self.widths))
-        if sigma.shape[1:3] == (1, 1):
-            features = self.first(_bands(pad(noisy), sigma))
-        else:
+        if is_map(sigma):
             sharp, sigma = sigma, ops.sqrt(box_blur(ops.square(sigma), SMOOTHING))
             features = self.first(_bands(pad(noisy), pad(sigma)[:, ::2, ::2]))
             features = self._read_relief(features, pad(sharp / sigma))
+        else:
+            features = self.first(_bands(pad(noisy), sigma))
         output = ops.cast(self.last(self._level(0, features)), noisy.dtype)
         change, log_variance = (
             ops.depth_to_space(part, 2)[:, :height, :width] for part in ops.split(output, 2, -1)
@@ -94,6 +96,11 @@ class UNet(Denoiser):
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "widths": list(self.widths), "blocks": list(self.blocks)}
+
+
+def check_levels(widths: Sequence[int], sizes: Sequence[int], name: str) -> None:
+    if len(sizes) != len(widths):
+        raise InputError(f"{name} has {len(sizes)} levels, but widths has {len(widths)}")
 
 
 def _bands(image: Tensor, unit: Tensor) -> Tensor:

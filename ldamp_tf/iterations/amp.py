@@ -31,7 +31,7 @@ class AMP(Iteration):
     Measurement noise is part of z, and needs no estimate either.
     """
 
-    default_depth = 10
+    default_depth, patient_depth = 10, 16
 
     def start(
         self, y: tf.Tensor, operator: Operator, depth: int, noise: tf.Tensor | None

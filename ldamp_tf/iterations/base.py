@@ -1,11 +1,12 @@
 """What every iteration is, and the steps that several share."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
 
 from ldamp_tf.denoisers import Denoiser, Posterior
+from ldamp_tf.nesting import Nesting
 from ldamp_tf.operators import Operator
 from ldamp_tf.probes import signs
 
@@ -16,7 +17,7 @@ AVERAGING = 4.0
 TINY = 1e-12  # A variance of nothing, where the network has scaled the image to about one.
 
 
-class Iteration(keras.layers.Layer):
+class Iteration(Nesting, keras.layers.Layer):
     """One layer of a recovery algorithm: (state, y, operator) → state.
 
     In a state, `noisy` is what the denoiser was given, `sigma` its noise level [B] and `image`
@@ -24,7 +25,9 @@ class Iteration(keras.layers.Layer):
     `layer` counts from 0.
     """
 
+    parts = ("denoiser",)
     default_depth: ClassVar[int] = 10
+    patient_depth: ClassVar[int] = 10  # Whoever waits for an ensemble wants the last 0.1 dB too.
     has_white_noise: ClassVar[bool] = True  # In what the denoiser is given.
     needs_factor: ClassVar[bool] = False  # Whether it takes least-squares steps.
 
@@ -80,14 +83,6 @@ class Iteration(keras.layers.Layer):
         step = PROBE_STEP * tf.reduce_max(tf.abs(noisy), [1, 2, 3]) + TINY
         probed = self.denoiser(noisy + each(step) * direction, sigma, training=training)
         return tf.stop_gradient(mean(direction * (probed - image)) / step)
-
-    def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "denoiser": keras.saving.serialize_keras_object(self.denoiser)}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        denoiser = keras.saving.deserialize_keras_object(config["denoiser"])
-        return cls(**{**config, "denoiser": denoiser})
 
 
 def each(values: tf.Tensor) -> tf.Tensor:

@@ -21,7 +21,7 @@ class Gauge(NamedTuple):
     def noise(self, image: tf.Tensor, misfit: tf.Tensor) -> tf.Tensor:
         """The variance of y's noise [B], where `image + misfit` fits y."""
         level = tf.minimum(MISFIT_FACTOR * _quiet_level(misfit), _quiet_level(image + misfit))
-        return level / self.gain  # Training must see this, or it learns to mimic noise.
+        return level / self.gain  # With its gradient, so that training sees what it does to this.
 
     def certainty(self, noise: tf.Tensor) -> tf.Tensor:
         """From 0 to 1. Wiping out texture costs more than leaving weak noise in."""

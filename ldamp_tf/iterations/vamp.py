@@ -11,12 +11,12 @@ from ldamp_tf.iterations.base import (
     averaged,
     each,
     energy,
-    flat_fit,
     grey_level,
     mean,
     real,
     white_response,
 )
+from ldamp_tf.iterations.sketch import sketch
 from ldamp_tf.operators import Operator
 
 PRIOR_WEIGHT = 32.0  # In measurements: the denoiser knows its own error to about a quarter.
@@ -47,28 +47,28 @@ class VAMP(Iteration):
     each layer, and σ follows from them and the spectrum of AAᵀ.
     """
 
-    default_depth = 8
+    default_depth, patient_depth = 7, 16
     needs_factor = True
 
     def start(
         self, y: tf.Tensor, operator: Operator, depth: int, noise: tf.Tensor | None
     ) -> VAMPState:
-        grey = flat_fit(y, operator)
-        error = energy(y - operator.measure(grey)) / operator.energy + TINY
+        guess, residual = sketch(y, operator)
+        error = energy(residual) / operator.energy + TINY
         assumed = FIRST_RIDGE * error * operator.energy / real(operator.equations)
         known = tf.constant(noise is not None)
         noise = assumed if noise is None else noise
         return VAMPState(
-            image=grey,
-            noisy=grey,
+            image=guess,
+            noisy=guess,
             sigma=tf.sqrt(error),
-            variance=0 * grey,
-            guess=grey,
+            variance=0 * guess,
+            guess=guess,
             guess_error=error,
             noise=noise,
             noise_is_known=known,
             white_response=white_response(operator),
-            average=grey,
+            average=guess,
         )
 
     def call(

@@ -45,9 +45,8 @@ class _KSpace(Operator):
 
     def withholdable(self) -> tf.Tensor:
         # A sample goes with its conjugate twin and with the other coils', or they give it away.
-        draws = tf.random.stateless_uniform(self.image_shape[:2], (0, 0))
-        outer = radii(self.image_shape[:2]) > CENTRE
-        draws = tf.where(outer, (draws + mirrored(draws)) % 1, 1)
+        shape = self.image_shape[:2]
+        draws = tf.where(radii(shape) > CENTRE, paired_draws(shape, (0, 0)), 1)
         own = tf.repeat(sampling.pick(draws[None], self.arrays["samples"])[0], 2)
         return tf.tile(own, [self.samples // self.y_shape[-1]])
 
@@ -123,6 +122,12 @@ class MultiCoil(_KSpace):
 def mirrored(spectrum: tf.Tensor) -> tf.Tensor:
     """The value at frequency −k in the place of that at k."""
     return tf.roll(tf.reverse(spectrum, [-2, -1]), [1, 1], [-2, -1])
+
+
+def paired_draws(shape: Sequence[int], key: Any) -> tf.Tensor:
+    """Uniform in [0, 1), and the same at the frequencies k and −k."""
+    draws = tf.random.stateless_uniform(shape, key)
+    return (draws + mirrored(draws)) % 1
 
 
 def radii(shape: Sequence[int]) -> np.ndarray:

@@ -96,15 +96,14 @@ def coarse_to_fine(shape: Sequence[int]) -> np.ndarray:
 
 def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:
     """H is a Kronecker product of small ones, each of which mixes one digit of the index."""
-    is_known = isinstance(size, int)
     for stride in (RADIX**digit for digit in range(4)):  # 128⁴ exceeds the largest image.
-        if is_known and stride >= size:
-            break
-        if is_known:
+        if not isinstance(size, int):
+            radix, inner = tf.clip_by_value(size // stride, 1, RADIX), tf.minimum(stride, size)
+        elif stride < size:
             radix, inner = min(size // stride, RADIX), stride
         else:
-            radix, inner = tf.clip_by_value(size // stride, 1, RADIX), tf.minimum(stride, size)
-        small = SYLVESTER[:radix, :radix] if is_known else tf.constant(SYLVESTER)[:radix, :radix]
+            break
+        small = tf.constant(SYLVESTER)[:radix, :radix]
         if stride == 1:
             values = tf.matmul(tf.reshape(values, [-1, radix]), small)
         else:

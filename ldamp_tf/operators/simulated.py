@@ -12,7 +12,7 @@ from ldamp_tf.operators.base import Operator
 from ldamp_tf.operators.blocks import Blocks
 from ldamp_tf.operators.colour import Colour, per_channel
 from ldamp_tf.operators.diffraction import CodedDiffraction
-from ldamp_tf.operators.fourier import Fourier, mirrored, radii
+from ldamp_tf.operators.fourier import Fourier, paired_draws, radii
 from ldamp_tf.operators.hadamard import Hadamard, coarse_to_fine
 from ldamp_tf.operators.matrix import Matrix
 
@@ -81,10 +81,13 @@ def _coded_diffraction(shape: Shape, rate: float, key: tf.Tensor) -> Operator:
 
 def _fourier(shape: Shape, rate: float, key: tf.Tensor) -> Operator:
     """Denser towards low frequencies, and conjugate-symmetric so that the data are Hermitian."""
-    draws = tf.random.stateless_uniform(shape, key)
-    priority = (draws + mirrored(draws)) % 1 * radii(shape) ** 3
-    last = tf.sort(tf.reshape(priority, [-1]))[_count(shape, rate) - 1]
-    return Fourier(tf.cast(priority <= last, tf.float32), real=True)
+    return lowest_frequencies(paired_draws(shape, key) * radii(shape) ** 3, _count(shape, rate))
+
+
+def lowest_frequencies(ranks: tf.Tensor, count: int | tf.Tensor) -> Fourier:
+    """Samples a real image at the `count` frequencies of lowest rank, and any that tie."""
+    last = tf.sort(tf.reshape(ranks, [-1]))[count - 1]
+    return Fourier(tf.cast(ranks <= last, tf.float32), real=True)
 
 
 def _blocks(shape: Shape, rate: float, key: tf.Tensor) -> Operator:

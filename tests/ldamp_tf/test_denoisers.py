@@ -4,7 +4,17 @@ import scipy.io
 import scipy.ndimage
 import scipy.signal
 
-from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, Ensemble, Posterior, using_precision
+from ldamp_tf import InputError, load_model
+from ldamp_tf.denoisers import (
+    Bank,
+    Denoiser,
+    DnCNN,
+    Ensemble,
+    GatedUNet,
+    Pair,
+    Posterior,
+    using_precision,
+)
 from ldamp_tf.denoisers.matconvnet import read_bank
 from ldamp_tf.scores import psnr
 
@@ -104,6 +114,22 @@ def test_an_ensemble_puts_each_view_back_in_its_place(rng):
     image, variance = Ensemble(Pixelwise()).posterior(noisy, sigma)
     np.testing.assert_allclose(image, noisy * sigma, rtol=1e-6)
     np.testing.assert_allclose(variance, sigma, rtol=1e-6)
+
+
+def test_an_ensemble_for_admm_is_half_twin_and_half_white(tmp_path):
+    both = Ensemble(Pair(constant_denoiser(1), constant_denoiser(3)))
+    both.specialist(white_noise=False).save(tmp_path / "admm.keras")
+    noisy, sigma = np.zeros((1, 24, 24, 1), np.float32), np.float32([0.1])
+    assert both.specialist(white_noise=True)(noisy, sigma).numpy()[0, 12, 12, 0] == pytest.approx(1)
+    assert load_model(tmp_path / "admm.keras")(noisy, sigma).numpy()[0, 12, 12, 0] == pytest.approx(
+        2
+    )
+
+
+@pytest.mark.parametrize("name", ["blocks", "gates"])
+def test_each_level_needs_its_sizes(name):
+    with pytest.raises(InputError, match=f"{name} has 2 levels, but widths has 3"):
+        GatedUNet(**{name: (1, 1)})
 
 
 def test_an_ensemble_beats_its_member(unet, photo, rng):

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import scipy.ndimage
 import tensorflow as tf
 
 from ldamp_tf import Network, state_evolution
 from ldamp_tf.denoisers import Denoiser, Posterior
 from ldamp_tf.iterations import AMP, LDAMP, LDIT, VAMP
+from ldamp_tf.iterations.sketch import sketch
 from ldamp_tf.operators import Matrix, random_operator, simulate
 
 
@@ -60,6 +62,21 @@ def test_tied_and_untied_layers_run_the_same_loop(unet, photo):
     tied, untied = Network([VAMP(unet)], 3), Network([VAMP(unet) for _ in range(3)], 3)
     traced = tf.function(lambda y: tied(y, operator=operator.factored), autograph=False)
     np.testing.assert_allclose(untied(y, operator=operator), traced(y), atol=1e-4)
+
+
+def test_the_sketch_comes_near_a_blur_of_the_truth(photo):
+    image, operator = photo("astronaut", 128), random_operator("cdp", (128, 128), 0.25)
+    y = operator.measure(image[None, ..., None])
+    guess, residual = sketch(y, operator)
+    np.testing.assert_allclose(residual, y - operator.measure(guess), atol=1e-4)
+    blurred = scipy.ndimage.uniform_filter(image, 5)
+    assert np.std(guess[0, ..., 0] - image) < 1.2 * np.std(blurred - image)
+
+
+def test_the_sketch_takes_no_noise_for_a_picture(rng):
+    operator = random_operator("cdp", (64, 64), 0.1)
+    guess, _ = sketch(operator.measure(rng.standard_normal((1, 64, 64, 1), np.float32)), operator)
+    assert np.std(guess) < 0.1
 
 
 def test_state_evolution_has_its_closed_form_for_a_wiener_filter(rng):

@@ -12,7 +12,8 @@ import pytest
 import asista_tf
 import ldamp_tf
 from ldamp_tf import InputError
-from ldamp_tf.denoisers import UNet
+from ldamp_tf.denoisers import Ensemble, UNet
+from ldamp_tf.iterations import VAMP
 from ldamp_tf.operators import simulate
 from ldamp_tf.scores import psnr
 from trainers.ldamp import train
@@ -77,6 +78,38 @@ def test_a_run_on_the_first_default_denoiser_resumes_with_it(init, expected, tmp
     after = ldamp_tf.load_model(train(recipe, tmp_path / "run"))
     assert type(after) is UNet
     np.testing.assert_equal(after.get_weights(), before.get_weights())
+
+
+def test_a_run_keeps_the_layers_that_it_began_with(expected, tmp_path, monkeypatch):
+    (tmp_path / "photos").mkdir()
+    np.save(tmp_path / "photos" / "camera", expected["image"])
+    small = {"denoiser": "dncnn", "depth": 2, "width": 2, "patch": 16, "batch_size": 2, "steps": 1}
+    recipe = Recipe(str(tmp_path / "photos"), "layerwise", operator="cdp", **small)
+    for default in (2, 1):
+        monkeypatch.setattr(VAMP, "default_depth", default)
+        network = ldamp_tf.load_model(train(recipe, tmp_path / "run"))
+        assert network.depth == len(network.iterations) == 2
+
+
+def test_a_run_on_the_first_large_model_resumes_with_it(expected, tmp_path):
+    (tmp_path / "photos").mkdir()
+    np.save(tmp_path / "photos" / "camera", expected["image"])
+    Ensemble(ldamp_tf.load_model().white).save(start := tmp_path / "start.keras")
+    recipe = Recipe(str(tmp_path / "photos"), init=str(start), patch=16, batch_size=2, steps=1)
+    before = ldamp_tf.load_model(train(recipe, tmp_path / "run"))
+    settings = tmp_path / "run" / "settings.json"
+    settings.write_text(json.dumps({**json.loads(settings.read_text()), "init": "large"}))
+    after = ldamp_tf.load_model(train(dataclasses.replace(recipe, init="large"), tmp_path / "run"))
+    np.testing.assert_equal(after.get_weights(), before.get_weights())
+
+
+def test_an_ensemble_still_gives_its_answer(stored, expected):
+    model, noisy = (
+        ldamp_tf.load_model(stored / "ensemble.keras"),
+        expected["image"][None, ..., None],
+    )
+    answer = np.load(stored / "ensemble.npy")
+    np.testing.assert_allclose(model(noisy, np.float32([0.1])), answer, atol=1e-4)
 
 
 def test_gated_models_still_give_their_answers(stored, expected):
