@@ -5,12 +5,13 @@ import tensorflow as tf
 
 import ldamp_tf
 from asista_tf import ASISTA, solve, synthetic
-from ldamp_tf import Network
+from ldamp_tf import InputError, Network
 from ldamp_tf import operators as ops
 from ldamp_tf.denoisers import Bank, GatedUNet, UNet
 from ldamp_tf.iterations import ADMM
 from ldamp_tf.scores import psnr
 from trainers import asista, darts, denoiser_losses, ldamp, loop, stages
+from trainers.growth import grown
 from trainers.recipe import Recipe, SparseRecipe
 from trainers.workdir import Workdir
 
@@ -111,6 +112,22 @@ def test_training_on_mixed_operators_makes_a_twin_for_admm(photos, tmp_path, cap
     assert isinstance(layer, ADMM) and not layer.denoiser.expects_white_noise
     *_, before, _, after, _, _, _ = capsys.readouterr().err.split()
     assert float(after) < float(before)
+
+
+def test_a_grown_network_answers_as_before_and_all_of_it_learns(rng):
+    small = GatedUNet((4, 6), (1, 1), (3, 5))
+    small.set_weights([0.2 * rng.standard_normal(weight.shape) for weight in small.weights])
+    large = grown(small, (7, 8), (2, 3), (4, 8))
+    noisy, sigma = 0.1 + rng.random((2, 1, 32, 32, 1), np.float32)
+    np.testing.assert_allclose(*(net.posterior(noisy, sigma) for net in (large, small)), atol=1e-5)
+    for _ in range(2):
+        with tf.GradientTape() as tape:
+            loss = sum(map(tf.reduce_mean, large.posterior(noisy, sigma)))
+        gradients = tape.gradient(loss, large.weights)
+        keras.optimizers.SGD(1.0).apply(gradients, large.weights)
+    assert all(np.all(gradient) for gradient in gradients)
+    with pytest.raises(InputError, match="gates"):
+        grown(small, (7, 8), (2, 3), (4, 4))
 
 
 def test_the_papers_bins_and_preset(photos, tmp_path):
