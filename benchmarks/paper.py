@@ -33,7 +33,8 @@ def denoising():
     clean, sigmas = np.stack(list(images("paper7", 128).values()))[..., None], (5, 15, 30, 50, 90)
     noise = np.random.default_rng(0).standard_normal(clean.shape, np.float32)
     header("denoiser", *sigmas)
-    for name, source in {"the authors' ten": data("authors-dncnn"), "shipped": None}.items():
+    sources = {"the authors' ten": data("authors-dncnn"), "default": None, "large": "large"}
+    for name, source in sources.items():
         model = ldamp_tf.load_model(source)
         results = (model(clean + s / 255 * noise, np.float32([s / 255])).numpy() for s in sigmas)
         row(name, *(np.mean(list(map(psnr, result, clean))) for result in results))

@@ -21,7 +21,7 @@ from ldamp_tf.iterations import AMP
 from ldamp_tf.operators import Fourier, random_operator, simulate
 from ldamp_tf.scores import psnr
 
-DEPTHS = (1, 2, 3, 4, 5, 6, 8, 12)
+DEPTHS = (1, 2, 3, 4, 5, 7, 9, 12)
 ENOUGH = 0.1  # A peer stops once it is this near its best, in dB.
 
 

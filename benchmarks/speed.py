@@ -33,7 +33,7 @@ def diffraction():
     names = ("default", "in float32", "matching", "large")
     header("side", "rate", "layers that match", "ldamp", *names)
     pictures = images("paper7", 128)
-    for side, rate, repeats in [(128, 0.1, 13), (128, 0.25, 13), (512, 0.25, 1)]:
+    for side, rate, repeats in [(128, 0.1, 13), (128, 0.25, 13), (512, 0.25, 3)]:
         enough = next(
             depth
             for depth in range(1, 9)
@@ -58,7 +58,7 @@ def dense():
             functools.partial(recover, y, operator),
             functools.partial(recover, y, operator, model="large"),
             functools.partial(recover, np.stack([y] * 32), operator),
-            repeats=4,
+            repeats=5,
         )
         cells = (f"{1000 * t:.0f} ({theirs / t:.1f}×)" for t in (*ours, batch / 32))
         row(rate, f"{1000 * theirs:.0f}", *cells)
@@ -120,7 +120,7 @@ def cold():
         file = runs("cold.npz")
         ldamp_tf.save_measurements(file, *boat(kind, side))
         job = functools.partial(common.command, "ldamp-recover", file, output=runs("cold.png"))
-        spent, imports = seconds(job, bare, repeats=2 if side < 512 else 1)
+        spent, imports = seconds(job, bare, repeats=3 if side < 512 else 1)
         code = f"import ldamp_tf; ldamp_tf.examine(*ldamp_tf.load_measurements({str(file)!r}))"
         row(kind, side, spent, spent - imports, common.peak_gib(code))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from ldamp_tf.denoisers import Denoiser, Ensemble
+from ldamp_tf.denoisers import Denoiser
 from ldamp_tf.denoisers.conv import Conv
 from ldamp_tf.denoisers.matconvnet import read_bank
 from ldamp_tf.errors import InputError, check_format, reading
@@ -33,9 +33,7 @@ def load_model(source: ModelLike = None) -> Model:
 
 
 def read_model(source: PathLike | None) -> keras.Model:
-    path = SHIPPED if source is None else Path(source)
-    if is_large(path):
-        return Ensemble(read_keras(SHIPPED))
+    path = _located(source)
     if path.is_dir() and not (path / "model.keras").exists():
         return read_bank(path)
     return read_keras(path)
@@ -52,8 +50,7 @@ def read_keras(path: PathLike) -> keras.Model:
 
 def fingerprint(source: PathLike | None) -> tuple[Path, int]:
     """A path with the time of its last change, so that a rewritten file is read again."""
-    path = Path(SHIPPED if source is None else source)
-    path = path if is_large(path) else path.absolute()
+    path = _located(source).absolute()
     files = [*path.glob("*.mat"), *path.glob("*.keras")] if path.is_dir() else [path]
     return path, max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
 
@@ -74,6 +71,11 @@ def freeze(model: keras.Layer) -> keras.Layer:
 
 def is_large(path: Path) -> bool:
     return path == LARGE and not path.exists()
+
+
+def _located(source: PathLike | None) -> Path:
+    path = SHIPPED if source is None else Path(source)
+    return SHIPPED.with_stem("large") if is_large(path) else path
 
 
 def _vetted(config: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -54,7 +54,7 @@ class ADMM(Iteration):
     which is read off the misfit of x in the image's quietest parts.
     """
 
-    default_depth, patient_depth = 12, 20
+    default_depth = 12
     has_white_noise = False
     needs_factor = True
 

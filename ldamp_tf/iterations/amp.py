@@ -5,11 +5,13 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
+from ldamp_tf.denoisers import Ensemble
 from ldamp_tf.iterations.base import TINY, Iteration, averaged, energy, flat_fit, mean, real
 from ldamp_tf.operators import Operator
 
 # Above one, the denoiser expects more error than z shows, and z would grow without end.
 MOST_SHARE = 1.05
+MOST_ENSEMBLE_SHARE = 1.2  # It has the divergence of its member, but a smaller error.
 
 
 class AMPState(NamedTuple):
@@ -31,7 +33,7 @@ class AMP(Iteration):
     Measurement noise is part of z, and needs no estimate either.
     """
 
-    default_depth, patient_depth = 10, 16
+    default_depth = 10
 
     def start(
         self, y: tf.Tensor, operator: Operator, depth: int, noise: tf.Tensor | None
@@ -54,7 +56,8 @@ class AMP(Iteration):
         sigma = tf.sqrt(gain * energy(z) / m + TINY)
         noisy = state.image + operator.back_project(gain * z)
         image, variance = self.denoise(noisy, sigma, layer, training)
-        share = tf.stop_gradient(tf.minimum(n * mean(variance) / (m * sigma**2), MOST_SHARE))
+        most = MOST_ENSEMBLE_SHARE if isinstance(self.denoiser, Ensemble) else MOST_SHARE
+        share = tf.stop_gradient(tf.minimum(n * mean(variance) / (m * sigma**2), most))
         average = averaged(state.average, image, layer)
         return AMPState(image, noisy, sigma, variance, share[:, None] * z, average)
 

@@ -27,7 +27,7 @@ class Iteration(Nesting, keras.layers.Layer):
 
     parts = ("denoiser",)
     default_depth: ClassVar[int] = 10
-    patient_depth: ClassVar[int] = 10  # Whoever waits for an ensemble wants the last 0.1 dB too.
+    patient_depth: ClassVar[int] = 16  # Whoever waits for an ensemble wants the last 0.1 dB too.
     has_white_noise: ClassVar[bool] = True  # In what the denoiser is given.
     needs_factor: ClassVar[bool] = False  # Whether it takes least-squares steps.
 

@@ -42,7 +42,7 @@ class BlockVAMP(Iteration):
     The denoiser sees the whole image, so no seams form.
     """
 
-    default_depth, patient_depth = 12, 24
+    default_depth = 12
     needs_factor = True
 
     def start(

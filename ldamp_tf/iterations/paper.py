@@ -21,6 +21,8 @@ class PaperState(NamedTuple):
 
 
 class _FromZero(Iteration):
+    patient_depth = Iteration.default_depth  # The paper has ten layers, whatever the denoiser.
+
     def start(
         self, y: tf.Tensor, operator: Operator, depth: int, noise: tf.Tensor | None
     ) -> PaperState:

@@ -47,7 +47,7 @@ class VAMP(Iteration):
     each layer, and σ follows from them and the spectrum of AAᵀ.
     """
 
-    default_depth, patient_depth = 7, 16
+    default_depth = 7
     needs_factor = True
 
     def start(
