@@ -118,12 +118,12 @@ def race(panel, operator, pictures, peers):
         )
         panel.semilogx(spent, score, "o", label=name)
     panel.set(xlabel="seconds an image", ylabel="mean PSNR (dB)", xlim=(0.004, 30))
-    panel.legend(loc="lower right")
+    panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False)
 
 
 def peers():
     """Coded diffraction at 0.25 on the paper's images, then the brain slices at 0.20"""
-    figure = Figure((10, 4), layout="constrained")
+    figure = Figure((10, 4.8), layout="constrained")
     left, right = figure.subplots(1, 2)
     left.set(title="Coded diffraction, 128², rate 0.25")
     right.set(title="Brain MRI, 256², rate 0.20")

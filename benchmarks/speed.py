@@ -13,6 +13,7 @@ import ldamp_tf
 from ldamp_tf import models, recover
 from ldamp_tf.denoisers import using_precision
 from ldamp_tf.denoisers.precision import fastest_precision
+from ldamp_tf.iterations import VAMP
 from ldamp_tf.operators import Matrix, random_operator, simulate
 
 PAPER_PSNR = {0.1: 25.3, 0.25: 30.5}
@@ -67,7 +68,7 @@ def dense():
 def denoiser():
     """One pass against a large matrix product, and its share of coded diffraction at 0.25"""
     header("precision", "side", "GMAC/s of the product", "of the denoiser", "share", "mean PSNR")
-    model = models.freeze(ldamp_tf.load_model())
+    model, passes = models.freeze(ldamp_tf.load_model()), VAMP.default_depth
     for precision in dict.fromkeys(["float32", fastest_precision(False)]):
         square = tf.cast(tf.random.normal([2048, 2048]), precision)
         product = tf.function(lambda a: a @ a, autograph=False)
@@ -79,11 +80,11 @@ def denoiser():
                 graph = traced.get_concrete_function(noisy)
             peak, once, whole = seconds(
                 functools.partial(product, square),
-                lambda graph=graph, noisy=noisy: [graph(noisy) for _ in range(8)],
+                lambda graph=graph, noisy=noisy: [graph(noisy) for _ in range(passes)],
                 functools.partial(recover, y, operator, precision=precision),
                 repeats=7,
             )
-            own, best = 8 * _multiplications(graph) / once / 1e9, 2048**3 / peak / 1e9
+            own, best = passes * _multiplications(graph) / once / 1e9, 2048**3 / peak / 1e9
             cells = (f"{best:.0f}", f"{own:.0f} ({own / best:.0%})", f"{once / whole:.0%}")
             row(precision, side, *cells, f"{score:.3f}")
 
