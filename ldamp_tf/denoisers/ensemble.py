@@ -33,7 +33,7 @@ class Ensemble(Nesting, Denoiser):
         self.expects_white_noise = member.expects_white_noise
 
     def specialist(self, white_noise: bool) -> Denoiser:
-        # A twin invents a little and the white denoiser blurs a little, so their mean beats both.
+        # On MRI, the mean of a twin and its white denoiser beats either.
         own, white = (self.member.specialist(is_white) for is_white in (white_noise, True))
         return Ensemble(own, self.partner if own is white else white)
 
