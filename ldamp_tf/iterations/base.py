@@ -119,6 +119,12 @@ def grey_level(y: tf.Tensor, response: tf.Tensor, operator: Operator) -> tf.Tens
     return tf.reduce_sum(y * response, 1) / (energy(response) + 1e-4 * operator.energy)
 
 
+def split_grey(y: tf.Tensor, white: tf.Tensor, operator: Operator) -> tuple[tf.Tensor, tf.Tensor]:
+    """The grey that explains y best, [B,1,1,1], and the rest of y. `white` is the response to 1."""
+    level = grey_level(y, white, operator)
+    return each(level), y - level[:, None] * white
+
+
 def averaged(
     average: tf.Tensor, image: tf.Tensor, layer: tf.Tensor, lean: float = AVERAGING
 ) -> tf.Tensor:

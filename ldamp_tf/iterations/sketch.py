@@ -3,26 +3,25 @@
 import tensorflow as tf
 
 from ldamp_tf.denoisers.base import box_blur
-from ldamp_tf.iterations.base import each, energy, flat_fit, grey_level, white_response
+from ldamp_tf.iterations.base import blank, each, energy, split_grey
 from ldamp_tf.operators import Operator
 
 SIDES = (7, 3)
 
 
-def sketch(y: tf.Tensor, operator: Operator) -> tuple[tf.Tensor, tf.Tensor]:
+def sketch(y: tf.Tensor, white: tf.Tensor, operator: Operator) -> tuple[tf.Tensor, tf.Tensor]:
     """A guess and its residual: grey, plus blurred back-projections at their best lengths.
 
     A pixel hears only from its neighbours, so the guess owes nothing to that pixel's own noise
     and needs no Onsager term.
     """
-    guess, white = flat_fit(y, operator), white_response(operator)
-    residual = y - operator.measure(guess)
+    grey, residual = split_grey(y, white, operator)
+    guess = grey + blank(y, operator)
     for side in SIDES:
         move = neighbours(operator.back_project(residual), side)
-        response = operator.measure(move)
         # To a matrix of 0 and 1, a trace of grey would outweigh the rest of the move.
-        grey = grey_level(response, white, operator)
-        move, response = move - each(grey), response - grey[:, None] * white
+        grey, response = split_grey(operator.measure(move), white, operator)
+        move -= grey
         length = tf.reduce_sum(residual * response, 1) / (energy(response) + 1e-30)
         guess, residual = guess + each(length) * move, residual - length[:, None] * response
     return guess, residual

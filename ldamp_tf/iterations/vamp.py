@@ -11,9 +11,9 @@ from ldamp_tf.iterations.base import (
     averaged,
     each,
     energy,
-    grey_level,
     mean,
     real,
+    split_grey,
     white_response,
 )
 from ldamp_tf.iterations.sketch import sketch
@@ -53,7 +53,8 @@ class VAMP(Iteration):
     def start(
         self, y: tf.Tensor, operator: Operator, depth: int, noise: tf.Tensor | None
     ) -> VAMPState:
-        guess, residual = sketch(y, operator)
+        white = white_response(operator)
+        guess, residual = sketch(y, white, operator)
         error = energy(residual) / operator.energy + TINY
         assumed = FIRST_RIDGE * error * operator.energy / real(operator.equations)
         known = tf.constant(noise is not None)
@@ -67,7 +68,7 @@ class VAMP(Iteration):
             guess_error=error,
             noise=noise,
             noise_is_known=known,
-            white_response=white_response(operator),
+            white_response=white,
             average=guess,
         )
 
@@ -82,13 +83,12 @@ class VAMP(Iteration):
     ) -> VAMPState:
         # Matrices of 0 and 1 measure the mean exactly, and the scaled step would overshoot it.
         residual = y - operator.measure(state.guess)
-        offset = grey_level(residual, state.white_response, operator)
-        residual -= offset[:, None] * state.white_response
+        offset, residual = split_grey(residual, state.white_response, operator)
 
         dual, gains = operator.invert_gram(residual, (state.noise / state.guess_error)[:, None])
         step = operator.back_project(dual)
         scale, sigma, noise = _calibrate(state, operator, gains, energy(step), energy(dual))
-        noisy = state.guess + each(offset) + each(scale) * step
+        noisy = state.guess + offset + each(scale) * step
         image, variance = self.denoise(noisy, sigma, layer, training)
         slope = tf.stop_gradient(tf.clip_by_value(mean(variance) / sigma**2, 1e-4, MOST_SLOPE))
         return state._replace(
