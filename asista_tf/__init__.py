@@ -1,6 +1,6 @@
 """Many LASSO problems with one matrix, by unfolded solvers whose structure is learned."""
 
-from ldamp_tf import startup
+from ldamp_tf.core import startup
 
 if not startup.IN_BINARY:
     from asista_tf.images import ImageModel

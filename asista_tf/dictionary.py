@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from asista_tf.problem import Lasso
-from ldamp_tf.operators.spectra import Spectrum
+from ldamp_tf.linalg.spectra import Spectrum
 
 RANK_TOLERANCE = 1e-14
 

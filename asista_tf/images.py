@@ -9,12 +9,12 @@ import tensorflow as tf
 
 from asista_tf.layers import Unfolded
 from asista_tf.problem import Lasso
-from ldamp_tf.errors import InputError
+from ldamp_tf.core.errors import InputError
+from ldamp_tf.inference.recovery import as_images
 from ldamp_tf.iterations.base import flat_fit
+from ldamp_tf.linalg.spectra import Spectrum
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.measured import as_rows
-from ldamp_tf.operators.spectra import Spectrum
-from ldamp_tf.recovery import as_images
 
 LEVELS = 4
 

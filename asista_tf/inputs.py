@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError, note
-from ldamp_tf.files.arrays import check_finite, read_array
-from ldamp_tf.files.atomic import PathLike
+from ldamp_tf.core import limits
+from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.errors import InputError, check_finite, note
+from ldamp_tf.files.arrays import read_array
 
 
 def read_matrix(spec: PathLike) -> np.ndarray:

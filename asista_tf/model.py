@@ -10,9 +10,9 @@ import tensorflow as tf
 import asista_tf.search  # noqa: F401  (A model file may name its layers.)
 from asista_tf.dictionary import Dictionary, real_form
 from asista_tf.layers import Unfolded
-from ldamp_tf.errors import InputError
-from ldamp_tf.files.atomic import PathLike
-from ldamp_tf.models import read_keras
+from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.errors import InputError
+from ldamp_tf.inference.models import read_keras
 
 PARTS = ("matrix", "basis", "rows", "norm")
 

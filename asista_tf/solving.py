@@ -20,10 +20,10 @@ from asista_tf.exact import ExactSolver, Solution
 from asista_tf.inputs import check_problem, checked_matrix
 from asista_tf.layers import Unfolded
 from asista_tf.model import SparseModel, load_model
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError, InputNote
-from ldamp_tf.files.atomic import PathLike
-from ldamp_tf.models import fingerprint
+from ldamp_tf.core import limits
+from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.errors import InputError, InputNote
+from ldamp_tf.inference.models import fingerprint
 
 COHERENCE = 0.9
 CHUNK_VALUES = 2**16  # A chunk's x stays in the processor's cache.

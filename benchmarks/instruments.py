@@ -10,11 +10,12 @@ from common import data, header, images, row, runs
 from scipy.stats import spearmanr
 
 import ldamp_tf
-from ldamp_tf import Instrument, evaluation, figures, operators, recover
+from ldamp_tf import Instrument, operators, recover
+from ldamp_tf.analysis import evaluation, figures
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.files import collections
 from ldamp_tf.files.arrays import read_array
 from ldamp_tf.operators import random_operator, simulate
-from ldamp_tf.scores import psnr
 
 MODELS = (None, "large")
 
@@ -126,7 +127,7 @@ def as_saved():
         write(folder / f"A.{suffix}", matrix)
         flags = {"matrix": folder / f"A.{suffix}", "shape": "64x48", "order": order}
         common.command("ldamp-recover", folder / f"y.{suffix}", output=folder / "x.npy", **flags)
-        row(name, np.mean(list(map(psnr, np.load(folder / "x.npy") / scale, truth))))
+        row(name, np.mean(list(map(psnr, np.load(folder / "x.npy") / scale, truth, strict=True))))
 
     header("case", "dB")
     case("clean Gaussian, .npy")
@@ -155,7 +156,9 @@ def colour():
     for name, operator in cases.items():
         greys = [operator.grey] * 3 if isinstance(operator, operators.Colour) else operator.channels
         pairs = [(simulate(operator, image), image) for image in photographs]
-        separate = [psnr(np.stack(list(map(recover, y, greys)), -1), x) for y, x in pairs]
+        separate = [
+            psnr(np.stack(list(map(recover, y, greys, strict=True)), -1), x) for y, x in pairs
+        ]
         row(name, np.mean(separate), np.mean([psnr(recover(y, operator), x) for y, x in pairs]))
 
 

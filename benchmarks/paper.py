@@ -5,7 +5,7 @@ import numpy as np
 from common import data, header, images, mean_psnr, row
 
 import ldamp_tf
-from ldamp_tf.scores import psnr
+from ldamp_tf.analysis.scores import psnr
 
 RATES = (0.1, 0.15, 0.2, 0.25)
 PRINTED = {
@@ -23,7 +23,9 @@ def tables():
     for kind in ("gaussian", "cdp"):
         for method in ("ldit", "ldamp"):
             scores = [mean_psnr(pictures, kind, rate, method, authors) for rate in RATES]
-            row(kind, method, *map("{:.2f} ({})".format, scores, PRINTED[kind, method]))
+            row(
+                kind, method, *map("{:.2f} ({})".format, scores, PRINTED[kind, method], strict=True)
+            )
         row(kind, "auto", *(mean_psnr(pictures, kind, rate) for rate in RATES))
         row(kind, "auto, large", *(mean_psnr(pictures, kind, r, model="large") for r in RATES))
 
@@ -37,7 +39,7 @@ def denoising():
     for name, source in sources.items():
         model = ldamp_tf.load_model(source)
         results = (model(clean + s / 255 * noise, np.float32([s / 255])).numpy() for s in sigmas)
-        row(name, *(np.mean(list(map(psnr, result, clean))) for result in results))
+        row(name, *(np.mean(list(map(psnr, result, clean, strict=True))) for result in results))
 
 
 def figure7():

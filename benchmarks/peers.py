@@ -14,12 +14,13 @@ import torch
 from common import data, header, images, paper, row, runs
 from matplotlib.figure import Figure
 
-from ldamp_tf import Network, figures, recover
+from ldamp_tf import Network, recover
+from ldamp_tf.analysis import figures
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.denoisers import Denoiser, Posterior
 from ldamp_tf.files.arrays import read_array
 from ldamp_tf.iterations import AMP
 from ldamp_tf.operators import Fourier, random_operator, simulate
-from ldamp_tf.scores import psnr
 
 DEPTHS = (1, 2, 3, 4, 5, 7, 9, 12)
 ENOUGH = 0.1  # A peer stops once it is this near its best, in dB.
@@ -81,7 +82,9 @@ def trial(solver, operator, pictures, warm=True):
         solver(ys[0], operator)
     start = time.perf_counter()
     estimates = [solver(y, operator) for y in ys]
-    return (time.perf_counter() - start) / len(ys), np.mean(list(map(psnr, estimates, pictures)))
+    return (time.perf_counter() - start) / len(ys), np.mean(
+        list(map(psnr, estimates, pictures, strict=True))
+    )
 
 
 def tuned(solver, operator):

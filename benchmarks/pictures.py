@@ -5,10 +5,11 @@ import numpy as np
 from common import runs
 
 import ldamp_tf
-from ldamp_tf import evaluation, figures, operators
+from ldamp_tf import operators
+from ldamp_tf.analysis import evaluation, figures
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.files import collections
 from ldamp_tf.operators import random_operator, simulate
-from ldamp_tf.scores import psnr
 
 
 def photograph(name, side, colour=False):

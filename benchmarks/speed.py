@@ -10,9 +10,10 @@ import tensorflow as tf
 from common import header, images, mean_psnr, paper, row, runs, seconds
 
 import ldamp_tf
-from ldamp_tf import models, recover
+from ldamp_tf import recover
 from ldamp_tf.denoisers import using_precision
 from ldamp_tf.denoisers.precision import fastest_precision
+from ldamp_tf.inference import models
 from ldamp_tf.iterations import VAMP
 from ldamp_tf.operators import Matrix, random_operator, simulate
 

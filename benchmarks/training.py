@@ -10,10 +10,12 @@ from common import data, header, images, mean_psnr, row, runs
 from PIL import Image, ImageDraw, ImageFont
 
 import ldamp_tf
-from ldamp_tf import figures, methods, state_evolution
+from ldamp_tf import state_evolution
+from ldamp_tf.analysis import figures
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.files import collections, pictures
+from ldamp_tf.inference import methods
 from ldamp_tf.operators import random_operator, simulate
-from ldamp_tf.scores import psnr
 
 
 def train(name, **options):

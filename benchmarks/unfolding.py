@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 import asista_tf
 from asista_tf import ADMM, FISTA, ISTA, ImageModel, synthetic
 from asista_tf.dictionary import factorise
-from ldamp_tf import figures, models
+from ldamp_tf.analysis import figures
+from ldamp_tf.analysis.scores import psnr
+from ldamp_tf.inference import models
 from ldamp_tf.operators import random_operator, simulate
-from ldamp_tf.scores import psnr
 
 LAMS = (10, 1, 0.1)
 SEARCHED_DEPTHS = {10: 9, 1: 18, 0.1: 36}
@@ -137,7 +138,7 @@ def wavelets():
     learned = common.train("asista-train", "wavelets", images=data("bsd/train"), steps=600, depth=8)
     header("solver", "layers", "dB")
     for model in (*map(ImageModel, (FISTA(8), ADMM(8), FISTA(200))), models.read_keras(learned)):
-        scores = map(psnr, model.recover(y, operator), pictures.values())
+        scores = map(psnr, model.recover(y, operator), pictures.values(), strict=True)
         row(type(model.solver).__name__, model.solver.depth, np.mean(list(scores)))
 
 

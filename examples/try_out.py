@@ -7,9 +7,9 @@ import numpy as np
 
 import export
 import ldamp_tf
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.files import collections
 from ldamp_tf.operators import simulate
-from ldamp_tf.scores import psnr
 from trainers import ldamp
 from trainers.recipe import Recipe
 

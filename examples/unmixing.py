@@ -10,7 +10,7 @@ import numpy as np
 import scipy.io
 
 import asista_tf
-from ldamp_tf import figures
+from ldamp_tf.analysis import figures
 
 folder, output = map(Path, sys.argv[1:])
 scene = scipy.io.loadmat(folder / "samson_1.mat", squeeze_me=True)

@@ -1,6 +1,6 @@
 """SavedModels for TF Serving, and a client for them. It needs the extra named `serving`."""
 
-from ldamp_tf import startup
+from ldamp_tf.core import startup
 
 if not startup.IN_BINARY:
     from export.client import Client, ServerError

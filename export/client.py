@@ -6,9 +6,9 @@ import numpy as np
 
 from export import wire
 from export.transports import SIGNATURE, Arrays, Grpc, Rest, ServerError
-from ldamp_tf.errors import InputError
+from ldamp_tf.core.errors import InputError
+from ldamp_tf.inference.recovery import as_images
 from ldamp_tf.operators import Operator
-from ldamp_tf.recovery import as_images
 
 TRANSPORTS: dict[str, type[Rest | Grpc]] = {
     "http": Rest,

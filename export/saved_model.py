@@ -12,10 +12,10 @@ import tensorflow as tf
 from asista_tf.model import SparseModel, load_model
 from export import assets, signatures
 from export.signatures import Signature
-from ldamp_tf import methods, models
+from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.errors import InputError, RecoveryError
 from ldamp_tf.denoisers.precision import fastest_precision
-from ldamp_tf.errors import InputError, RecoveryError
-from ldamp_tf.files.atomic import PathLike
+from ldamp_tf.inference import methods, models
 from ldamp_tf.operators import Operator
 
 TOLERANCES = {"float32": 1e-4, "bfloat16": 5e-2}

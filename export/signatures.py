@@ -11,15 +11,15 @@ from asista_tf.model import SparseModel
 from asista_tf.solving import exact_solver, solve
 from asista_tf.synthetic import sample
 from export import wire
-from ldamp_tf.bound import Recovery
-from ldamp_tf.compiled import Compiled
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers import using_precision
-from ldamp_tf.errors import InputError
 from ldamp_tf.files import collections
-from ldamp_tf.network import Network
+from ldamp_tf.inference.bound import Recovery
+from ldamp_tf.inference.compiled import Compiled
+from ldamp_tf.inference.pipeline import restore
+from ldamp_tf.iterations.network import Network
 from ldamp_tf.operators import Colour, Custom, Operator, checks, pairs, simulate, stored
 from ldamp_tf.operators.base import shape_of
-from ldamp_tf.pipeline import restore
 
 Tensors = Mapping[str, tf.Tensor]
 TEST_BATCH = 2

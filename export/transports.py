@@ -18,7 +18,7 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
-from ldamp_tf.errors import RecoveryError
+from ldamp_tf.core.errors import RecoveryError
 
 Arrays = Mapping[str, np.ndarray]
 SIGNATURE = "serving_default"
@@ -62,7 +62,7 @@ class Rest:
             raise ServerError(
                 f"cannot reach {self.url}: {getattr(error, 'reason', error)}"
             ) from None
-        except (http.client.HTTPException, ValueError, KeyError):
+        except http.client.HTTPException, ValueError, KeyError:
             raise ServerError(f"{self.url} does not answer as TF Serving's REST port") from None
 
 
@@ -109,5 +109,5 @@ def _model_spec(name: str, version: int | None) -> model_pb2.ModelSpec:
 def _error_text(body: bytes) -> str:
     try:
         return str(json.loads(body)["error"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return body[:200].decode(errors="replace")

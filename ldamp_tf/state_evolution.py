@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldamp_tf import limits, methods
-from ldamp_tf.errors import InputError
+from ldamp_tf.core import limits
+from ldamp_tf.core.errors import InputError
+from ldamp_tf.inference import methods
+from ldamp_tf.inference.models import Model
 from ldamp_tf.iterations import AMP, LDAMP, LDIT, VAMP, sketch
-from ldamp_tf.models import Model
-from ldamp_tf.network import Network
+from ldamp_tf.iterations.network import Network
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.measured import as_rows
 

@@ -14,7 +14,9 @@ from PIL import Image
 
 import asista_tf
 import ldamp_tf
-from ldamp_tf import compiled, limits, operators
+from ldamp_tf import operators
+from ldamp_tf.core import limits
+from ldamp_tf.inference import compiled
 
 ROUNDS = int(os.environ.get("ABUSE_ROUNDS", 1))
 QUICK = "--model=denoiser.keras --iterations=1"

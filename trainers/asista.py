@@ -14,14 +14,16 @@ from asista_tf.images import ImageModel
 from asista_tf.layers import LISTA, Unfolded
 from asista_tf.model import SparseModel
 from asista_tf.search import ASISTA, Searched
-from ldamp_tf.errors import InputError
-from ldamp_tf.files.atomic import PathLike
+from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.files.results import write_array
 from ldamp_tf.operators import random_operator
-from trainers import darts, loop, sources, sparse_tasks
-from trainers.patches import Patches
+from trainers.data import sources
+from trainers.data.patches import Patches
+from trainers.engine import loop
+from trainers.engine.workdir import Workdir
 from trainers.recipe import SparseRecipe
-from trainers.workdir import Workdir
+from trainers.sparse import darts, sparse_tasks
 
 SOLVERS: dict[str, type[Unfolded]] = {"searched": Searched, "asista": ASISTA, "lista": LISTA}
 DEFAULT_MINUTES = 2.0

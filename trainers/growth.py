@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers import GatedUNet
 from ldamp_tf.denoisers.conv import Conv
-from ldamp_tf.errors import InputError
 
 
 def grown(

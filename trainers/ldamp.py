@@ -12,20 +12,22 @@ import numpy as np
 import tensorflow as tf
 from skimage.restoration import estimate_sigma
 
-from ldamp_tf import methods, models
+from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.errors import InputError, note
 from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, Ensemble, GatedUNet, UNet, using_precision
 from ldamp_tf.denoisers.bank import PAPER_EDGES
 from ldamp_tf.denoisers.precision import fastest_precision
-from ldamp_tf.errors import InputError, note
-from ldamp_tf.files.atomic import PathLike
-from ldamp_tf.network import Network
+from ldamp_tf.inference import methods, models
+from ldamp_tf.iterations.network import Network
 from ldamp_tf.operators import Operator, random_operator, stored
-from trainers import denoiser_losses, loop, mixture, replicas, schedules, sources, stages
-from trainers.patches import SCALES, Patches
+from trainers.data import sources
+from trainers.data.patches import SCALES, Patches
+from trainers.data.synthetic import dead_leaves, phantom
+from trainers.engine import loop, replicas, schedules
+from trainers.engine.workdir import Workdir
+from trainers.image import denoiser_losses, mixture, stages
+from trainers.image.simulation import Simulation
 from trainers.recipe import MIXED, Recipe
-from trainers.simulation import Simulation
-from trainers.synthetic import dead_leaves, phantom
-from trainers.workdir import Workdir
 
 DEFAULT_MINUTES = 10.0
 DEFAULT_DENOISER = "gated"  # The shipped one is of this kind.

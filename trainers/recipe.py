@@ -2,9 +2,9 @@
 
 import dataclasses
 
-from ldamp_tf.errors import InputError
+from ldamp_tf.core.errors import InputError
 
-MIXED = "mixed"  # As an operator: see `trainers.mixture`.
+MIXED = "mixed"  # As an operator: see `trainers.image.mixture`.
 
 
 @dataclasses.dataclass(frozen=True)

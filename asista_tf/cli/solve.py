@@ -9,7 +9,7 @@ import warnings
 
 from absl import flags
 
-from ldamp_tf import command
+from ldamp_tf.cli import command
 
 FLAGS = flags.FLAGS
 NOT_CONVERGED = 3
@@ -30,7 +30,8 @@ def main(arguments: list[str]) -> None:
     import numpy as np
 
     from asista_tf import inputs
-    from ldamp_tf.files import arrays, atomic, results
+    from ldamp_tf.core import atomic
+    from ldamp_tf.files import arrays, results
 
     path = command.only_argument(arguments, "file of right-hand sides")
     command.need("matrix", "lam", "output")

@@ -7,7 +7,7 @@ Examples:
 
 from absl import flags
 
-from ldamp_tf import command
+from ldamp_tf.cli import command
 
 FLAGS = flags.FLAGS
 
@@ -21,7 +21,8 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    from ldamp_tf.files import arrays, atomic, measurements, results
+    from ldamp_tf.core import atomic
+    from ldamp_tf.files import arrays, measurements, results
 
     path = command.only_argument(arguments, "measurement file")
     command.need("server", "output")

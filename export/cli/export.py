@@ -8,8 +8,8 @@ Examples:
 
 from absl import flags
 
-from ldamp_tf import command, shared_flags
-from ldamp_tf.errors import InputError
+from ldamp_tf.cli import command, shared_flags
+from ldamp_tf.core.errors import InputError
 
 FLAGS = flags.FLAGS
 
@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> None:
     command.start_tensorflow()
     from asista_tf.model import SparseModel
     from export.saved_model import export_recovery, export_sparse
-    from ldamp_tf.models import read_model
+    from ldamp_tf.inference.models import read_model
 
     operator, model = shared_flags.given_operator(), read_model(FLAGS.model)
     if isinstance(model, SparseModel):

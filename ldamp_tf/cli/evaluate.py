@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from ldamp_tf import command, shared_flags
-from ldamp_tf.errors import InputError
+from ldamp_tf.cli import command, shared_flags
+from ldamp_tf.core.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from ldamp_tf.evaluation import Trial
+    from ldamp_tf.analysis.evaluation import Trial
 
 FLAGS = flags.FLAGS
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
@@ -43,8 +43,8 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    from ldamp_tf import limits
-    from ldamp_tf.files import atomic, collections
+    from ldamp_tf.core import atomic, limits
+    from ldamp_tf.files import collections
 
     rates = shared_flags.numbers("rates")
     if not rates or not FLAGS.method or not set(FLAGS.method) <= set(shared_flags.METHODS):
@@ -72,8 +72,8 @@ def main(arguments: list[str]) -> None:
 def _score(images: Images, rates: list[float]) -> None:
     from tqdm import tqdm
 
-    from ldamp_tf import evaluation
-    from ldamp_tf.files import atomic
+    from ldamp_tf.analysis import evaluation
+    from ldamp_tf.core import atomic
 
     settings = command.values("model", "iterations", "precision", "snr_db", "seed")
     running = evaluation.evaluate(images, FLAGS.operator, rates, FLAGS.method, **settings)
@@ -87,8 +87,8 @@ def _score(images: Images, rates: list[float]) -> None:
         _draw_results(images, trials)
 
 
-def _draw_results(images: Images, trials: list["Trial"]) -> None:
-    from ldamp_tf import figures
+def _draw_results(images: Images, trials: list[Trial]) -> None:
+    from ldamp_tf.analysis import figures
 
     rows = []
     for name in list(images)[:MOST_FIGURE_ROWS]:
@@ -101,8 +101,10 @@ def _draw_results(images: Images, trials: list["Trial"]) -> None:
 
 
 def _draw_evolution(images: Images, rates: list[float]) -> None:
-    from ldamp_tf import figures, models, operators, state_evolution
+    from ldamp_tf import operators, state_evolution
+    from ldamp_tf.analysis import figures
     from ldamp_tf.files.pictures import to_grey
+    from ldamp_tf.inference import models
 
     name, image = next((name, to_grey(image)) for name, image in images.items())
     model, runs = models.load_model(FLAGS.model), {}
@@ -119,8 +121,9 @@ def _draw_evolution(images: Images, rates: list[float]) -> None:
 
 
 def _predict_rate(images: Images) -> None:
-    from ldamp_tf import models, state_evolution
+    from ldamp_tf import state_evolution
     from ldamp_tf.files.pictures import to_grey
+    from ldamp_tf.inference import models
 
     model, greys = models.load_model(FLAGS.model), [to_grey(image) for image in images.values()]
     for method in FLAGS.method:

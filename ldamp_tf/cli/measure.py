@@ -6,7 +6,7 @@ Example:
 
 from absl import flags
 
-from ldamp_tf import command, shared_flags
+from ldamp_tf.cli import command, shared_flags
 
 FLAGS = flags.FLAGS
 
@@ -20,8 +20,8 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    from ldamp_tf import limits
-    from ldamp_tf.files import atomic, measurements, pictures
+    from ldamp_tf.core import atomic, limits
+    from ldamp_tf.files import measurements, pictures
 
     path = command.only_argument(arguments, "image")
     command.need("output")

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from ldamp_tf import command, shared_flags
-from ldamp_tf.errors import InputError, RecoveryError
+from ldamp_tf.cli import command, shared_flags
+from ldamp_tf.core.errors import InputError, RecoveryError
 
 if TYPE_CHECKING:
     import numpy as np
 
+    from ldamp_tf.diagnostics.trust import Report
     from ldamp_tf.operators import Operator
-    from ldamp_tf.trust import Report
 
 FLAGS = flags.FLAGS
 
@@ -54,9 +54,9 @@ def main(arguments: list[str]) -> None:
         measurements.save_measurements(FLAGS.save_measurements, y, operator)
 
 
-def _recover(y: "np.ndarray", operator: "Operator", reference: "np.ndarray | None") -> None:
+def _recover(y: np.ndarray, operator: Operator, reference: np.ndarray | None) -> None:
+    from ldamp_tf.diagnostics.trust import examine
     from ldamp_tf.files import pictures, results
-    from ldamp_tf.trust import examine
 
     plane, colour = operator.image_shape[:2], operator.image_shape[2] == 3
     if y.size == operator.samples:
@@ -77,7 +77,8 @@ def _recover(y: "np.ndarray", operator: "Operator", reference: "np.ndarray | Non
 
 
 def _check_outputs(path: str) -> None:
-    from ldamp_tf.files import arrays, atomic, results
+    from ldamp_tf.core import atomic
+    from ldamp_tf.files import arrays, results
 
     if not FLAGS.save_measurements:
         command.need("output")
@@ -93,7 +94,7 @@ def _check_outputs(path: str) -> None:
     atomic.check_distinct([*outputs.values()], [arrays.split_name(spec)[0] for spec in inputs])
 
 
-def _read(path: str) -> Callable[[], tuple["np.ndarray", "Operator"]]:
+def _read(path: str) -> Callable[[], tuple[np.ndarray, Operator]]:
     """Reads the files now, and returns the rest of the work, which needs TensorFlow."""
     from ldamp_tf.files import measurements
     from ldamp_tf.instruments import Instrument
@@ -107,7 +108,7 @@ def _read(path: str) -> Callable[[], tuple["np.ndarray", "Operator"]]:
     return functools.partial(instrument.build, instrument.read(path))
 
 
-def _write(report: "Report", colour: bool) -> None:
+def _write(report: Report, colour: bool) -> None:
     from ldamp_tf.files import results
 
     if FLAGS.strict and (doubts := [v.doubt for v in report.verdicts if v.doubt]):
@@ -118,8 +119,8 @@ def _write(report: "Report", colour: bool) -> None:
     results.write_image(FLAGS.output, report.image, colour, FLAGS.white)
 
 
-def _print(report: "Report", reference: "np.ndarray | None") -> None:
-    from ldamp_tf import scores
+def _print(report: Report, reference: np.ndarray | None) -> None:
+    from ldamp_tf.analysis import scores
 
     is_stack = len(report.verdicts) > 1
     for index, verdict in enumerate(report.verdicts):

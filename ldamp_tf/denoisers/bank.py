@@ -41,7 +41,7 @@ class Bank(Denoiser):
         return {"name": self.name, "members": members, "edges": list(self.edges)}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Bank":
+    def from_config(cls, config: dict[str, Any]) -> Bank:
         members = [keras.saving.deserialize_keras_object(member) for member in config["members"]]
         return cls(**{**config, "members": members})
 

@@ -7,8 +7,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from ldamp_tf.core.nesting import Nesting
 from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, is_map, mirror_pad
-from ldamp_tf.nesting import Nesting
 
 # A U-Net treats a pixel by its place in a cell of 2×2, and less so in one of 8×8.
 VIEWS = (((1, 2), True), ((2, 5), True), ((5, 3), False))  # Beside the plain one.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.io
 
+from ldamp_tf.core.errors import InputError, reading
 from ldamp_tf.denoisers.bank import Bank
 from ldamp_tf.denoisers.dncnn import DnCNN
-from ldamp_tf.errors import InputError, reading
 
 RANGE = re.compile(r"sigma(\d+)to(\d+)")
 

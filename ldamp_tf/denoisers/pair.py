@@ -4,8 +4,8 @@ from typing import Any
 
 import keras
 
+from ldamp_tf.core.nesting import Nesting
 from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor
-from ldamp_tf.nesting import Nesting
 
 
 @keras.saving.register_keras_serializable("ldamp_tf")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import keras
 
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers.base import Denoiser
-from ldamp_tf.errors import InputError
 
 POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 

@@ -9,9 +9,9 @@ from typing import Any
 import keras
 from keras import ops
 
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers.base import Denoiser, Posterior, Tensor, box_blur, is_map, mirror_pad
 from ldamp_tf.denoisers.conv import Conv
-from ldamp_tf.errors import InputError
 
 BANDS = 11
 MOST_CHANGE = 8.0  # In σ. Far below the σ of its training, a network would move pixels more.

@@ -13,10 +13,10 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError, reading
+from ldamp_tf.core import limits
+from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.errors import InputError, check_finite, reading
 from ldamp_tf.files import pictures, text
-from ldamp_tf.files.atomic import PathLike
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 MATLAB_NUMBERS = {"double", "single", "logical", "sparse"} | {
@@ -53,16 +53,6 @@ def read_array(
         raise InputError(f"{spec} holds {array.dtype} of shape {array.shape}; expected numbers")
     check_finite(array, spec)
     return array
-
-
-def check_finite(array: np.ndarray, what: object) -> None:
-    if array.dtype.kind in "fc" and not np.isfinite(array).all():
-        bad = ~np.isfinite(array)
-        first = [int(index) for index in np.unravel_index(np.argmax(bad), array.shape)]
-        raise InputError(
-            f"{what} holds {bad.sum()} NaN or infinite value(s), the first at {first}; "
-            "drop or repeat those measurements"
-        )
 
 
 def load(entry: Entry, what: object) -> np.ndarray:

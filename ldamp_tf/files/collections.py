@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import skimage.data
 
+from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.files import pictures
-from ldamp_tf.files.atomic import PathLike
 
 # These lie inside scikit-image's wheel; most of its others would be downloaded.
 BUNDLED = ("camera.png", "astronaut.png", "coffee.png", "chelsea.png", "coins.png")

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ldamp_tf.errors import InputError, check_format
+from ldamp_tf.core.atomic import PathLike, replacing
+from ldamp_tf.core.errors import InputError, check_format
 from ldamp_tf.files import arrays
-from ldamp_tf.files.atomic import PathLike, replacing
 
 if TYPE_CHECKING:
     from ldamp_tf.operators import Operator
@@ -24,12 +24,12 @@ NEEDED = {
 OPTIONAL = ("real", "positions", "permutation")
 
 
-def load_measurements(path: PathLike) -> tuple[np.ndarray, "Operator"]:
+def load_measurements(path: PathLike) -> tuple[np.ndarray, Operator]:
     """y as it is stored, and its operator."""
     return interpret(read_fields(path), path)
 
 
-def save_measurements(path: PathLike, y: np.ndarray, operator: "Operator") -> None:
+def save_measurements(path: PathLike, y: np.ndarray, operator: Operator) -> None:
     from ldamp_tf.operators.measured import as_rows
 
     as_rows(y, operator)
@@ -70,7 +70,7 @@ def read_fields(path: PathLike) -> dict[str, np.ndarray]:
         return {"operator": kind, **{name: field(name) for name in names}}
 
 
-def interpret(fields: dict[str, np.ndarray], path: PathLike) -> tuple[np.ndarray, "Operator"]:
+def interpret(fields: dict[str, np.ndarray], path: PathLike) -> tuple[np.ndarray, Operator]:
     from ldamp_tf.operators.measured import as_rows
 
     try:
@@ -81,7 +81,7 @@ def interpret(fields: dict[str, np.ndarray], path: PathLike) -> tuple[np.ndarray
     return fields["y"], operator
 
 
-def _operator(fields: dict[str, np.ndarray]) -> "Operator":
+def _operator(fields: dict[str, np.ndarray]) -> Operator:
     from ldamp_tf.operators import Colour, checks, stored
 
     shape = checks.image_shape(checks.indices(fields["shape"], "shape", 2**31 - 1).numpy(), (2, 3))

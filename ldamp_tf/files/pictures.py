@@ -6,9 +6,9 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageOps
 
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError, reading
-from ldamp_tf.files.atomic import PathLike
+from ldamp_tf.core import limits
+from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.errors import InputError, reading
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 PICTURE_SUFFIXES = (

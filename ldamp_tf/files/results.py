@@ -8,24 +8,14 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from ldamp_tf.errors import InputError, note
-from ldamp_tf.files.atomic import PathLike, replacing
+from ldamp_tf.core.atomic import PathLike, replacing
+from ldamp_tf.core.display import visible, white_level
+from ldamp_tf.core.errors import InputError, note
 from ldamp_tf.files.pictures import TIFF_SUFFIXES
 
 EIGHT_BIT_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
 STACK_SUFFIXES = (".npy", *TIFF_SUFFIXES)
 SUFFIXES = (*EIGHT_BIT_SUFFIXES, *STACK_SUFFIXES)
-USUAL_WHITES = (1.0, 255.0, 65535.0)
-
-
-def white_level(image: np.ndarray) -> float:
-    """1, 255 or 65535 if the image fills a fair part of that range; else its own highlights."""
-    top = float(np.percentile(np.abs(image), 99.9))
-    return next((white for white in USUAL_WHITES if 0.15 < top / white < 1.25), top or 1.0)
-
-
-def visible(image: np.ndarray) -> np.ndarray:
-    return np.abs(image) if np.iscomplexobj(image) else image
 
 
 def check_holds_stack(path: PathLike, frames: int) -> None:

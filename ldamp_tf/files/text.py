@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError, note
+from ldamp_tf.core import limits
+from ldamp_tf.core.errors import InputError, note
 
 WORD = re.compile(r"\w")
 COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|//|sep=)")  # #DIV/0! is a cell.

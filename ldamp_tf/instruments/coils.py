@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError
+from ldamp_tf.core import limits
+from ldamp_tf.core.errors import InputError
 
 CALIBRATION_SIDES = (8, 24)
 KERNEL = 6

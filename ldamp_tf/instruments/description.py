@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError
-from ldamp_tf.files.arrays import check_finite, read_array
+from ldamp_tf.core import limits
+from ldamp_tf.core.errors import InputError, check_finite
+from ldamp_tf.files.arrays import read_array
 
 if TYPE_CHECKING:
     from ldamp_tf.operators import Operator
@@ -75,7 +75,7 @@ class Instrument:
     def is_colour(self) -> bool:
         return self.shape is not None and self.shape[2:] == (3,)
 
-    def loaded(self) -> "Instrument":
+    def loaded(self) -> Instrument:
         """This description with its files read."""
         width = self.block**2 if self.block else math.prod((self.shape or ())[:2])
         fits: dict[str, Callable[[tuple[int, ...]], bool]] = {
@@ -96,16 +96,16 @@ class Instrument:
         values = _array(y, "y", lambda shape: shape not in others, False)
         return values.T if "y" in self.transpose else values
 
-    def interpret(self, y: Any) -> tuple[np.ndarray, "Operator"]:
+    def interpret(self, y: Any) -> tuple[np.ndarray, Operator]:
         """The measurements, in the form that `recover` takes, and their operator."""
         loaded = self.loaded()
         return loaded.build(loaded.read(y))
 
-    def operator(self) -> "Operator":
+    def operator(self) -> Operator:
         """The operator alone, to train for or to export."""
         return self.loaded().build(None)[1]
 
-    def build(self, y: np.ndarray | None) -> tuple[Any, "Operator"]:
+    def build(self, y: np.ndarray | None) -> tuple[Any, Operator]:
         """`interpret`, for an instrument that is `loaded` and a y that is `read`."""
         from ldamp_tf.instruments import kspace, matrices, single_pixel
         from ldamp_tf.operators import Colour

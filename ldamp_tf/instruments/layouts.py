@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ldamp_tf.errors import InputError, note
+from ldamp_tf.core.errors import InputError, note
 
 
 def arrange(y: np.ndarray, core: tuple[int, ...], colour: bool, flips: bool = False) -> np.ndarray:

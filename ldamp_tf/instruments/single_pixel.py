@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ldamp_tf.errors import InputError, note
+from ldamp_tf.core.errors import InputError, note
 from ldamp_tf.instruments.description import Instrument
 from ldamp_tf.instruments.layouts import arrange
 from ldamp_tf.operators import Hadamard, Operator, hadamard

@@ -8,8 +8,8 @@ import tensorflow as tf
 from ldamp_tf.denoisers.base import box_blur
 from ldamp_tf.iterations import linear, quiet
 from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, flat_fit, mean, real
+from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import Operator
-from ldamp_tf.probes import signs
 
 FIRST_SIGMA, LAST_SIGMA = 0.85, 0.1  # In units of the image's standard deviation.
 WARMTH = 0.4  # Many layers at a low σ drift to the likeliest image, and away from the mean one.

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 import keras
 import tensorflow as tf
 
+from ldamp_tf.core.nesting import Nesting
 from ldamp_tf.denoisers import Denoiser, Posterior
-from ldamp_tf.nesting import Nesting
+from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import Operator
-from ldamp_tf.probes import signs
 
 State = Any  # A NamedTuple of tensors, with at least the fields `image`, `noisy` and `sigma`.
 

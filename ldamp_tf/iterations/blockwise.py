@@ -5,7 +5,7 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from ldamp_tf.errors import InputError
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.iterations import linear, tiling
 from ldamp_tf.iterations.base import TINY, Iteration, averaged, each, mean, white_response
 from ldamp_tf.iterations.tiling import block_means, spread

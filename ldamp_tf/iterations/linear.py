@@ -54,7 +54,7 @@ def fit_with_prior(
         left = residual - length[:, None] * product
         turn = energy(left) / (energy(residual) + 1e-30)
         after = images + each(length) * move, left, left + turn[:, None] * direction
-        return done + 1, *map(tf.ensure_shape, after, [part.shape for part in before])
+        return done + 1, *map(tf.ensure_shape, after, [part.shape for part in before], strict=True)
 
     # Noise that no image could explain would throw the step lengths off, so it is taken out.
     residual = operator.measure(correction(images, y, operator))

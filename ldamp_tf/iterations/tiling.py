@@ -24,7 +24,7 @@ def _by_channel(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
     def lifted(operator: Operator, *tensors: tf.Tensor) -> tf.Tensor:
         own = cameras(operator)
         parts = (tf.split(tensor, len(own), -1) for tensor in tensors)
-        return tf.concat(list(map(function, own, *parts)), -1)
+        return tf.concat(list(map(function, own, *parts, strict=True)), -1)
 
     return lifted
 

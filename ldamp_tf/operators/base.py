@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.operators import spectra
-from ldamp_tf.operators.spectra import Spectrum
+from ldamp_tf.linalg import spectra
+from ldamp_tf.linalg.spectra import Spectrum
 
 Size = Any  # An int, or a tensor in a served graph that takes images of any size.
 
@@ -25,7 +25,7 @@ class Operator(tf.linalg.LinearOperator):
     kind: ClassVar[str | None] = None  # Its name in a measurement file, if one can hold it.
     most_solver_steps: ClassVar[int] = 48
     samples_frequencies = False
-    classes: ClassVar[dict[str, type["Operator"]]] = {}  # By name, for loading saved models.
+    classes: ClassVar[dict[str, type[Operator]]] = {}  # By name, for loading saved models.
 
     def __init_subclass__(cls) -> None:
         Operator.classes[cls.__name__] = cls
@@ -69,7 +69,7 @@ class Operator(tf.linalg.LinearOperator):
         return self.samples * (2 if self.is_complex else 1)
 
     @property
-    def grey(self) -> "Operator":
+    def grey(self) -> Operator:
         """The operator that methods run on: this one, unless colour channels share it."""
         return self
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError
+from ldamp_tf.core import limits
+from ldamp_tf.core.errors import InputError
 
 
 def require(condition: Any, message: str, *values: Any) -> list[tf.Operation]:

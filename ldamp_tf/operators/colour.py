@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.errors import InputError
+from ldamp_tf.core.errors import InputError
+from ldamp_tf.linalg.spectra import Spectrum
 from ldamp_tf.operators.base import Operator
 from ldamp_tf.operators.blocks import Blocks
 from ldamp_tf.operators.diffraction import CodedDiffraction
 from ldamp_tf.operators.matrix import Matrix
-from ldamp_tf.operators.spectra import Spectrum
 
 
 class Colour(Operator):

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError
+from ldamp_tf.core import limits
+from ldamp_tf.core.errors import InputError
+from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import checks, pairs
 from ldamp_tf.operators.base import Operator
-from ldamp_tf.probes import signs
 
 ADJOINT_TOLERANCE = 1e-3
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from ldamp_tf.linalg.spectra import Spectrum
 from ldamp_tf.operators import checks, pairs, sampling
 from ldamp_tf.operators.base import Operator, shape_of
-from ldamp_tf.operators.spectra import Spectrum
 
 CENTRE = 0.04  # Frequencies this low carry the picture's outline, and are never withheld.
 

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.linalg
 import tensorflow as tf
 
+from ldamp_tf.linalg.spectra import Spectrum
 from ldamp_tf.operators import checks, sampling
 from ldamp_tf.operators.base import Operator, Size, shape_of
-from ldamp_tf.operators.spectra import Spectrum
 
 RADIX = 128
 SYLVESTER = scipy.linalg.hadamard(RADIX, np.float32)

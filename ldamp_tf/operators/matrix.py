@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.operators import checks, spectra
+from ldamp_tf.linalg import spectra
+from ldamp_tf.operators import checks
 from ldamp_tf.operators.base import Operator, Size, shape_of
 
 

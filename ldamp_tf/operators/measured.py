@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ldamp_tf.errors import InputError
-from ldamp_tf.files.arrays import check_finite
+from ldamp_tf.core.errors import InputError, check_finite
 from ldamp_tf.operators.base import Operator
 
 

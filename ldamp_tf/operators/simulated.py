@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf import limits
-from ldamp_tf.errors import InputError
+from ldamp_tf.core import limits
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.operators.base import Operator
 from ldamp_tf.operators.blocks import Blocks
 from ldamp_tf.operators.colour import Colour, per_channel

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import tensorflow as tf
 
+from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators.base import Operator
-from ldamp_tf.probes import signs
 
 SPOTS = ((0.31, 0.27), (0.68, 0.74))
 LEAST_SPREAD = 0.15  # Gaussian noise has 1/3.

@@ -18,9 +18,9 @@ from asista_tf import (
 )
 from asista_tf.dictionary import Dense, factorise
 from asista_tf.images import InWavelets
-from ldamp_tf.evaluation import back_project
+from ldamp_tf.analysis.evaluation import back_project
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.operators import Matrix, check_adjoint, random_operator, simulate
-from ldamp_tf.scores import psnr
 
 MATRIX = synthetic.slides_matrix()
 Y = synthetic.sample(MATRIX, 4, seed=1)[1].astype(np.float32)

@@ -21,8 +21,9 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import export
 import ldamp_tf
-from ldamp_tf import RecoveryError, models
-from ldamp_tf.compiled import Compiled
+from ldamp_tf import RecoveryError
+from ldamp_tf.inference import models
+from ldamp_tf.inference.compiled import Compiled
 from ldamp_tf.operators import random_operator
 
 NAMES = [

@@ -10,9 +10,10 @@ import scipy.io
 from PIL import Image
 
 import ldamp_tf
-from ldamp_tf import methods, shared_flags
+from ldamp_tf.analysis.scores import psnr
+from ldamp_tf.cli import shared_flags
+from ldamp_tf.inference import methods
 from ldamp_tf.operators import simulated
-from ldamp_tf.scores import psnr
 
 
 @pytest.mark.parametrize("name", forked.BINARIES)

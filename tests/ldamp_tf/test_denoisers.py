@@ -5,6 +5,7 @@ import scipy.ndimage
 import scipy.signal
 
 from ldamp_tf import InputError, load_model
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.denoisers import (
     Bank,
     Denoiser,
@@ -16,7 +17,6 @@ from ldamp_tf.denoisers import (
     using_precision,
 )
 from ldamp_tf.denoisers.matconvnet import read_bank
-from ldamp_tf.scores import psnr
 
 
 def constant_denoiser(offset):

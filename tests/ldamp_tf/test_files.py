@@ -9,9 +9,11 @@ import scipy.sparse
 import tifffile
 from PIL import Image
 
-from ldamp_tf import InputError, load_measurements, load_model, models
-from ldamp_tf.files import atomic, pictures
+from ldamp_tf import InputError, load_measurements, load_model
+from ldamp_tf.core import atomic
+from ldamp_tf.files import pictures
 from ldamp_tf.files.arrays import read_array
+from ldamp_tf.inference import models
 
 REAL = np.array([[1.5, -2, 3], [0.25, 0, 1200]])
 COMPLEX = REAL + 1j * REAL[::-1]
@@ -84,7 +86,7 @@ def test_every_format_gives_the_same_array_or_names_its_damage(name, write, arra
         "0,1,2\n1.5,-2,3\n0.25,0,1200\n",
     ],
 )
-@pytest.mark.filterwarnings("ignore::ldamp_tf.errors.InputNote")
+@pytest.mark.filterwarnings("ignore::ldamp_tf.core.errors.InputNote")
 def test_tables_as_people_save_them(text, tmp_path):
     (tmp_path / "a.csv").write_bytes(text.encode())
     np.testing.assert_array_equal(read_array(tmp_path / "a.csv"), REAL)

@@ -5,11 +5,11 @@ import pytest
 import scipy.linalg
 
 from ldamp_tf import InputError, Instrument, recover
-from ldamp_tf.errors import InputNote
+from ldamp_tf.analysis.scores import psnr
+from ldamp_tf.core.errors import InputNote
 from ldamp_tf.operators import MultiCoil, simulate
-from ldamp_tf.scores import psnr
 
-pytestmark = pytest.mark.filterwarnings("ignore::ldamp_tf.errors.InputNote")
+pytestmark = pytest.mark.filterwarnings("ignore::ldamp_tf.core.errors.InputNote")
 
 
 def assert_explains(instrument, y, image):

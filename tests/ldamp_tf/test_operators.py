@@ -93,7 +93,9 @@ def colour(rng, h, w):
 
 def colour_per_channel(rng, h, w):
     greys, matrices = zip(*(real_matrix(rng, h, w) for _ in range(3)), strict=True)
-    return ops.per_channel(greys), np.concatenate(list(map(np.kron, matrices, np.eye(3))))
+    return ops.per_channel(greys), np.concatenate(
+        list(map(np.kron, matrices, np.eye(3), strict=True))
+    )
 
 
 def custom(rng, h, w):

@@ -11,10 +11,11 @@ import scipy.sparse
 import tensorflow as tf
 
 import ldamp_tf
-from ldamp_tf import InputError, RecoveryError, compiled, methods, recover
+from ldamp_tf import InputError, RecoveryError, recover
 from ldamp_tf import operators as ops
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.files import pictures
-from ldamp_tf.scores import psnr
+from ldamp_tf.inference import compiled, methods
 
 SIDE, PIXELS, ROWS = 48, 48 * 48, 700
 
@@ -49,7 +50,7 @@ def images(photo):
 
 def mean_psnr(images, operator, **options):
     y = np.stack([ops.simulate(operator, image) for image in images])
-    return np.mean(list(map(psnr, recover(y, operator, **options), images)))
+    return np.mean(list(map(psnr, recover(y, operator, **options), images, strict=True)))
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +135,7 @@ def test_colour_beats_three_grey_recoveries(kind, photo):
     image = photo("astronaut", 64, colour=True)[:, :57]
     operator = ops.random_operator(kind, image.shape, 0.15)
     y = ops.simulate(operator, image)
-    separate = np.stack(list(map(recover, y, operator.channels)), -1)
+    separate = np.stack(list(map(recover, y, operator.channels, strict=True)), -1)
     assert psnr(recover(y, operator), image) > psnr(separate, image) + 1
 
 

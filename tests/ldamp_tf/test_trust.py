@@ -3,7 +3,7 @@ import pytest
 
 from ldamp_tf import examine
 from ldamp_tf import operators as ops
-from ldamp_tf.scores import psnr
+from ldamp_tf.analysis.scores import psnr
 
 SHAPE = (99, 66)
 

@@ -12,13 +12,13 @@ import pytest
 import asista_tf
 import ldamp_tf
 from ldamp_tf import InputError
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.denoisers import Ensemble, UNet
 from ldamp_tf.iterations import VAMP
 from ldamp_tf.operators import simulate
-from ldamp_tf.scores import psnr
+from trainers.engine.workdir import Workdir
 from trainers.ldamp import train
 from trainers.recipe import Recipe
-from trainers.workdir import Workdir
 
 
 @pytest.fixture(scope="module")

@@ -5,10 +5,11 @@ import pytest
 from PIL import Image
 
 from ldamp_tf import InputError
-from trainers import mixture, patches, sources
-from trainers.patches import Patches
-from trainers.relief import relief
-from trainers.synthetic import phantom
+from trainers.data import patches, sources
+from trainers.data.patches import Patches
+from trainers.data.relief import relief
+from trainers.data.synthetic import phantom
+from trainers.image import mixture
 
 
 def test_a_folder_as_people_have_it(tmp_path, capsys):

@@ -9,8 +9,8 @@ import pytest
 import tensorflow as tf
 
 from ldamp_tf import InputError, RecoveryError
-from trainers import loop, schedules
-from trainers.workdir import Workdir
+from trainers.engine import loop, schedules
+from trainers.engine.workdir import Workdir
 
 TARGET = np.float32([[0.5], [-0.25]])
 

@@ -11,8 +11,8 @@ import pytest
 
 import ldamp_tf
 from trainers import ldamp
+from trainers.engine.workdir import Workdir
 from trainers.recipe import Recipe
-from trainers.workdir import Workdir
 
 FLAGS = {
     **{"scheme": "layerwise", "method": "ldamp", "iterations": 2, "steps": 16, "snr_db": 30},
@@ -69,7 +69,7 @@ def test_kill_and_resume(arguments, binary, tmp_path, assert_as_a_plain_run):
 def test_two_devices(arguments, tmp_path, assert_as_a_plain_run):
     code = """
 import ldamp_tf, tensorflow as tf
-from trainers import replicas
+from trainers.engine import replicas
 from trainers.cli import ldamp_train
 two = [tf.config.LogicalDeviceConfiguration()] * 2
 tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], two)

@@ -7,13 +7,16 @@ import ldamp_tf
 from asista_tf import ASISTA, solve, synthetic
 from ldamp_tf import InputError, Network
 from ldamp_tf import operators as ops
+from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.denoisers import Bank, GatedUNet, UNet
 from ldamp_tf.iterations import ADMM
-from ldamp_tf.scores import psnr
-from trainers import asista, darts, denoiser_losses, ldamp, loop, stages
+from trainers import asista, ldamp
+from trainers.engine import loop
+from trainers.engine.workdir import Workdir
 from trainers.growth import grown
+from trainers.image import denoiser_losses, stages
 from trainers.recipe import Recipe, SparseRecipe
-from trainers.workdir import Workdir
+from trainers.sparse import darts
 
 SMALL = {"patch": 16, "batch_size": 4, "depth": 3, "width": 8}
 
@@ -211,7 +214,7 @@ def test_a_wild_learning_rate_leaves_the_starting_algorithm(tmp_path):
 
 def test_a_wavelet_solver_learns_from_images(photos, photo, tmp_path):
     asista.train(SparseRecipe(images=str(photos), depth=1, steps=30, batch_size=2), tmp_path)
-    model = ldamp_tf.models.read_keras(tmp_path)
+    model = ldamp_tf.inference.models.read_keras(tmp_path)
     image, operator = photo("chelsea"), ops.random_operator("cdp", (64, 64), 0.25, seed=5)
     y = ops.simulate(operator, image)
     trained = psnr(model.recover(y, operator), image)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from absl import flags
 
-from ldamp_tf import command, shared_flags
-from trainers import run_flags
+from ldamp_tf.cli import command, shared_flags
+from trainers.cli import run_flags
 from trainers.recipe import SparseRecipe
 
 FLAGS = flags.FLAGS

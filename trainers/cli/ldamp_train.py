@@ -11,8 +11,8 @@ import dataclasses
 
 from absl import flags
 
-from ldamp_tf import command, shared_flags
-from trainers import run_flags
+from ldamp_tf.cli import command, shared_flags
+from trainers.cli import run_flags
 from trainers.recipe import MIXED, Recipe
 
 FLAGS = flags.FLAGS
@@ -47,7 +47,7 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    from trainers import sources
+    from trainers.data import sources
 
     command.no_arguments(arguments)
     command.need("data", "workdir")
@@ -57,7 +57,8 @@ def main(arguments: list[str]) -> None:
         sources.open_source(recipe.data)
 
     command.start_tensorflow()
-    from trainers import ldamp, replicas
+    from trainers import ldamp
+    from trainers.engine import replicas
 
     with replicas.restarting_workers():
         operator = shared_flags.given_operator()

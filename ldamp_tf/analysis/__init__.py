@@ -1,0 +1,1 @@
+"""Scores and figures, where the truth is known."""

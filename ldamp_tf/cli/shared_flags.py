@@ -1,0 +1,115 @@
+"""Flags that several binaries share. Importing this loads neither NumPy nor TensorFlow."""
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+from absl import flags
+
+from ldamp_tf.cli import command
+from ldamp_tf.core.errors import InputError
+
+if TYPE_CHECKING:
+    from ldamp_tf.instruments import Instrument
+    from ldamp_tf.operators import Operator
+
+FLAGS = flags.FLAGS
+OPERATORS = ("cdp", "gaussian", "fourier", "block", "hadamard")
+METHODS = ("auto", "ldamp", "ldit", "amp", "vamp", "blockvamp", "admm")
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+def define_model(precision: str = "auto") -> None:
+    flags.DEFINE_string(
+        "model",
+        None,
+        "'large' for the best pictures, a .keras file from ldamp-train, or a folder of the "
+        "authors' MatConvNet files. Default: the shipped weights.",
+    )
+    flags.DEFINE_integer("iterations", None, "Layers to run. Default: the method's own.", 1)
+    flags.DEFINE_enum("precision", precision, PRECISIONS, "The denoiser's number format.")
+
+
+def define_method() -> None:
+    flags.DEFINE_enum("method", "auto", METHODS, "ldamp and ldit are the paper's.")
+
+
+def define_simulation(operator: str = "cdp", *more: str) -> None:
+    flags.DEFINE_enum("operator", operator, [*OPERATORS, *more], "The simulated instrument.")
+    flags.DEFINE_float("snr_db", None, "Adds noise at this signal-to-noise ratio.")
+    flags.DEFINE_integer("seed", 0, "Seeds all that is random.", 0, 2**31 - 1)
+
+
+def define_instrument() -> None:
+    flags.DEFINE_string("matrix", None, "FILE[:NAME] of the matrix, [m, n] or [n, m].")
+    flags.DEFINE_string("shape", None, "The image's size: HxW, or HxWx3 for colour.")
+    flags.DEFINE_enum("order", "C", ["C", "F"], "Pixels run by rows (C) or, as in MATLAB, columns.")
+    flags.DEFINE_list("transpose", [], "y, matrix or both, where either way round would fit.")
+    flags.DEFINE_integer("block", None, "The matrix measures square blocks of this side.", 1)
+    flags.DEFINE_string("positions", None, "FILE[:NAME] of each block's row and column, from 0.")
+    flags.DEFINE_string(
+        "hadamard",
+        None,
+        "The order of Hadamard patterns: natural, sequency, coarse_to_fine, or FILE[:NAME] of "
+        "row numbers from 0.",
+    )
+    flags.DEFINE_integer("patterns", None, "How many patterns are shown, if no y tells.", 1)
+    flags.DEFINE_string("permutation", None, "FILE[:NAME] of the pixels' scrambling, from 0.")
+    flags.DEFINE_enum(
+        "readings",
+        None,
+        ["signed", "binary", "differential"],
+        "Patterns of ±1, of 0/1, or in pairs.",
+    )
+    flags.DEFINE_string("mask", None, "FILE[:NAME] of the k-space mask. Default: where y is not 0.")
+    flags.DEFINE_string("maps", None, "FILE[:NAME] of the coil maps. Default: estimated.")
+    flags.DEFINE_bool("centered", None, "k-space has its zero frequency in the centre.")
+    flags.DEFINE_enum("origin", None, ["corner", "centre"], "Where the image has its origin.")
+    flags.DEFINE_bool("real", None, "The image is real. Default: if k-space is Hermitian.")
+    flags.DEFINE_bool("frames", False, "The planes of k-space are frames, not coils.")
+
+
+def define_measurements() -> None:
+    flags.DEFINE_string("measurements", None, "A measurement file, whose operator is used.")
+
+
+def given_operator() -> Operator | None:
+    """The operator of --measurements or of the instrument flags. It needs TensorFlow."""
+    from ldamp_tf.files.measurements import load_measurements
+
+    described = instrument()
+    if described and FLAGS.measurements:
+        raise InputError("--measurements holds its own operator; drop the instrument's flags")
+    if FLAGS.measurements:
+        return load_measurements(FLAGS.measurements)[1]
+    return described.operator() if described else None
+
+
+def instrument() -> Instrument | None:
+    """What the instrument flags describe, or None if none was given."""
+    from ldamp_tf.instruments import Instrument
+
+    names = [field.name for field in dataclasses.fields(Instrument)]
+    given = command.values(*(name for name in names if FLAGS[name].present))
+    if "shape" in given:
+        given["shape"] = parse_shape(given["shape"])
+    return Instrument(**given) if given else None
+
+
+def instrument_files() -> list[str]:
+    from ldamp_tf.instruments.description import ARRAY_FIELDS
+
+    return [*filter(None, command.values(*ARRAY_FIELDS).values())]
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(map(int, text.lower().replace("×", "x").replace(",", "x").split("x")))
+    except ValueError:
+        raise InputError(f"--shape is {text!r}; expected HxW, such as 64x48") from None
+
+
+def numbers(name: str) -> list[float]:
+    try:
+        return [float(value) for value in FLAGS[name].value or ()]
+    except ValueError:
+        raise InputError(f"--{name} is {FLAGS[name].value}; expected numbers and commas") from None

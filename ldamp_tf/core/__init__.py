@@ -1,0 +1,1 @@
+"""Errors, limits, image layouts and start-up. Importing this loads no TensorFlow."""

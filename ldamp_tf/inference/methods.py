@@ -1,0 +1,93 @@
+"""The methods by name, and which of them suits which operator."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ldamp_tf.core.errors import InputError
+from ldamp_tf.denoisers import Denoiser, Ensemble
+from ldamp_tf.iterations import ADMM, AMP, LDAMP, LDIT, VAMP, BlockVAMP, Iteration
+from ldamp_tf.iterations.network import Network
+from ldamp_tf.operators import Blocks, Matrix, Operator, PerChannel, traits
+
+METHODS: dict[str, type[Iteration]] = {
+    "ldamp": LDAMP,
+    "ldit": LDIT,
+    "amp": AMP,
+    "vamp": VAMP,
+    "blockvamp": BlockVAMP,
+    "admm": ADMM,
+}
+MOST_ITERATIONS = 1000
+
+
+class Rule(NamedTuple):
+    operators: str
+    method: str
+    applies: Callable[[Operator], bool]
+
+
+RULES = (
+    Rule(
+        "block cameras with blocks above 8×8, and 8 or more readings of each",
+        "blockvamp",
+        lambda op: isinstance(op, Blocks) and op.side > 8 and op.y_shape[1] >= 8,
+    ),
+    Rule("k-space, from one coil or several", "admm", lambda op: op.samples_frequencies),
+    Rule(
+        "wide matrices of independent entries with zero mean",
+        "amp",
+        lambda operator: isinstance(operator, Matrix) and traits.has_independent_entries(operator),
+    ),
+    Rule(
+        "whatever spreads each pixel evenly: coded diffraction, scrambled Hadamard, "
+        "0/1 or ill-conditioned random matrices",
+        "vamp",
+        traits.spreads_evenly,
+    ),
+    Rule(
+        "all else, such as plain Hadamard, small blocks, blurs and missing pixels",
+        "admm",
+        lambda _: True,
+    ),
+)
+
+
+def suited_method(operator: Operator) -> str:
+    """The method of the first rule that applies."""
+    if isinstance(operator, PerChannel):
+        return suited_method(operator.channels[0])
+    grey = operator.grey
+    return next(rule.method for rule in RULES if rule.applies(grey))
+
+
+def network_for(
+    model: Denoiser | Network, operator: Operator, method: str = "auto", depth: int | None = None
+) -> Network:
+    suited = suited_method(operator) if method == "auto" else method
+    return build_network(model, suited, method, depth)
+
+
+def build_network(
+    model: Denoiser | Network, suited: str, method: str = "auto", depth: int | None = None
+) -> Network:
+    """Puts a denoiser, or the denoisers of a trained network, into a method.
+
+    `auto` means the method `suited`, but a trained network keeps its own where that converges.
+    """
+    if depth is not None and not 1 <= depth <= MOST_ITERATIONS:
+        raise InputError(f"iterations is {depth}; expected 1 to {MOST_ITERATIONS}")
+    if method != "auto" and method not in METHODS:
+        raise InputError(f"method is {method!r}; expected auto, {', '.join(METHODS)}")
+    name = suited if method == "auto" else method
+    if isinstance(model, Denoiser):
+        if method == "auto" and name == "blockvamp" and not model.predicts_variance:
+            name = "admm"
+        iteration = METHODS[name](model.specialist(METHODS[name].has_white_noise))
+        if depth is None and isinstance(model, Ensemble):
+            depth = iteration.patient_depth
+        return Network([iteration], depth)
+    own = type(model.iterations[0])
+    fits = own not in METHODS.values() or (own in (LDAMP, LDIT) and name == "amp")
+    if own is METHODS[name] or (method == "auto" and fits):
+        return Network(model.iterations, depth or model.depth)
+    return Network([METHODS[name](layer.denoiser) for layer in model.iterations], depth)

@@ -1,0 +1,1 @@
+"""Solvers, spectra and probes, which know nothing of images."""

@@ -1,0 +1,121 @@
+"""The eigenvalues of AAᵀ, and solving with AAᵀ + ridge: by a factor, or matrix-free."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from ldamp_tf.linalg.probes import signs
+
+Gram = Callable[[tf.Tensor], tf.Tensor]
+
+LANCZOS_STEPS = 14
+EDGE_MARGIN = 1.03  # Lanczos finds the largest eigenvalue from below.
+# Chebyshev's error falls as 2 exp(−2 steps / √κ), so steps = 1.15 √κ leaves a fifth at worst.
+STEPS_PER_ROOT = 1.15
+LEAST_STEPS = 3  # Then a flat spectrum is solved to float32's precision.
+RANK_TOLERANCE = 1e-10  # Weaker directions drown in the rounding of float32 products.
+
+
+class Spectrum(NamedTuple):
+    """Eigenvalues and how often each occurs, so that tr f(AAᵀ) = Σ counts · f(eigenvalues)."""
+
+    eigenvalues: tf.Tensor
+    counts: tf.Tensor
+
+
+def lanczos(gram: Gram, size: int | tf.Tensor) -> Spectrum:
+    """Gauss quadrature for the spectrum, from one fixed probe (Golub and Meurant 1994)."""
+    count = tf.cast(size, tf.float32)
+    vector = signs([1, size], 0) / tf.sqrt(count)
+    previous, beta, alphas, betas = tf.zeros_like(vector), 0.0, [], []
+    for _ in range(LANCZOS_STEPS):
+        product = gram(vector) - beta * previous
+        alphas.append(tf.reduce_sum(product * vector))
+        product -= alphas[-1] * vector
+        beta = tf.norm(product)
+        betas.append(beta)
+        previous, vector = vector, tf.math.divide_no_nan(product, beta)
+    lower = tf.linalg.diag(alphas) + tf.linalg.diag(betas[:-1], k=-1)
+    eigenvalues, vectors = tf.linalg.eigh(lower)
+    return Spectrum(tf.maximum(eigenvalues, 0), count * tf.square(vectors[0]))
+
+
+def chebyshev(
+    gram: Gram, spectrum: Spectrum, y: tf.Tensor, ridge: tf.Tensor, most_steps: int
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Chebyshev iteration for (AAᵀ + ridge) u = y, and its polynomial on the spectrum.
+
+    Unlike conjugate gradient it applies a known polynomial, which VAMP can allow for exactly;
+    so a few steps are enough, and no row waits for another.
+    """
+    eigenvalues = spectrum.eigenvalues
+    if eigenvalues.shape == [1]:
+        return y / (eigenvalues + ridge), 1 / (eigenvalues + ridge)
+    top = EDGE_MARGIN * tf.reduce_max(eigenvalues)
+    bottom = tf.reduce_min(tf.where(spectrum.counts > 1e-3, eigenvalues, top))
+    wanted = STEPS_PER_ROOT * tf.sqrt(top / (bottom + 1e-6 * top))
+    steps = tf.clip_by_value(tf.math.ceil(wanted), LEAST_STEPS, most_steps)
+    high = top + ridge
+    low = tf.maximum(bottom + ridge, high * tf.square(STEPS_PER_ROOT / steps))
+    centre, radius = (high + low) / 2, (high - low) / 2
+
+    # The spectrum rides along as further equations, of a diagonal matrix.
+    sizes = [-1, eigenvalues.shape[0] or tf.size(eigenvalues)]
+    target = tf.concat([y, tf.ones_like(y[:, :1] * eigenvalues)], 1)
+
+    def step(
+        done: tf.Tensor, solution: tf.Tensor, change: tf.Tensor, ratio: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        dual, gains = tf.split(solution, sizes, 1)
+        product = tf.ensure_shape(tf.concat([gram(dual), eigenvalues * gains], 1), solution.shape)
+        size = 1 / (2 * centre - ratio * radius)
+        change = size * ratio * radius * change + 2 * size * (target - product - ridge * solution)
+        return done + 1, solution + change, change, size * radius
+
+    first = (1.0, target / centre, target / centre, radius / centre)
+    dual, gains = tf.split(tf.while_loop(lambda done, *_: done < steps, step, first)[1], sizes, 1)
+    return tf.ensure_shape(dual, y.shape), gains
+
+
+def factor(matrix: tf.Tensor) -> dict[str, tf.Tensor]:
+    """AAᵀ = U diag(λ) Uᵀ in float64, from the smaller Gram matrix. The last λ is the null space."""
+    matrix = tf.cast(matrix, tf.float64)
+    rows, columns = tf.shape(matrix)[-2], tf.shape(matrix)[-1]
+
+    def wide() -> tuple[tf.Tensor, tf.Tensor]:
+        return _gram_eigenpairs(matrix)
+
+    def tall() -> tuple[tf.Tensor, tf.Tensor]:
+        values, right = _gram_eigenpairs(tf.linalg.matrix_transpose(matrix))
+        return values, tf.math.l2_normalize(matrix @ right, axis=-2, epsilon=1e-300)
+
+    values, basis = tf.cond(rows <= columns, wide, tall)
+    kept = tf.cast(values > RANK_TOLERANCE * tf.reduce_max(values), tf.float64)
+    nullity = tf.cast(rows, tf.float64) - tf.reduce_sum(kept, -1, keepdims=True)
+    parts = {
+        "basis": basis * kept[..., None, :],
+        "eigenvalues": tf.concat([values * kept, 0 * nullity], -1),
+        "counts": tf.concat([kept, nullity], -1),
+    }
+    return {name: tf.cast(part, tf.float32) for name, part in parts.items()}
+
+
+def _gram_eigenpairs(matrix: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    if tf.is_symbolic_tensor(matrix):
+        return tuple(tf.linalg.eigh(tf.matmul(matrix, matrix, transpose_b=True)))
+    rows = np.asarray(matrix)  # LAPACK is many times faster than TensorFlow's own routine.
+    return tuple(map(tf.constant, np.linalg.eigh(rows @ rows.mT)))
+
+
+def invert_factored(
+    basis: tf.Tensor, eigenvalues: tf.Tensor, y: tf.Tensor, ridge: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """(AAᵀ + ridge)⁻¹ y from `factor`, and 1 / (λ + ridge), which stays finite where λ = 0."""
+    # Aᵀ erases the null space anyway, and a large gain there would magnify the rounding.
+    typical = tf.reduce_mean(eigenvalues) + 1e-30
+    gains = 1 / (tf.where(eigenvalues > 0, eigenvalues, typical) + ridge)
+    inside = y @ basis
+    weighted = inside * (gains[..., :-1] - gains[..., -1:])
+    return tf.matmul(weighted, basis, transpose_b=True) + y * gains[..., -1:], gains

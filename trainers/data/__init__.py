@@ -1,0 +1,1 @@
+"""Training images: read, drawn and cut into patches."""

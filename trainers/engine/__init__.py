@@ -1,0 +1,1 @@
+"""The one training loop, its replicas and its work folder."""

@@ -1,0 +1,1 @@
+"""Losses and stages for the image models."""

@@ -1,0 +1,1 @@
+"""Tasks and stages for the sparse solvers."""
