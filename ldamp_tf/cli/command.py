@@ -4,6 +4,7 @@ import errno
 import gc
 import importlib.util
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from ldamp_tf.core.startup import import_tensorflow
 
 INTERRUPTED = 130
 FILE_ERRORS = (errno.EACCES, errno.EFBIG, errno.ENOSPC, errno.EROFS)
+ARGUMENT = re.compile(r"`(\w+)(=[^`]*)?`")
 
 
 def run(
@@ -29,11 +31,11 @@ def run(
     define_flags()
     warnings.simplefilter("ignore")
     warnings.simplefilter("default", InputNote)
-    warnings.formatwarning = lambda message, *_, **__: f"note: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"note: {as_flags(str(message))}\n"
     try:
         app.run(main, flags_parser=lambda argv: _parse(argv, usage or ""))
     except (InputError, RecoveryError, OSError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {as_flags(str(error))}")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except Exception as error:
@@ -46,6 +48,18 @@ def run(
                 sys.exit(f"error: cannot write the result: {complaint}")
         raise
     sys.exit(0)
+
+
+def as_flags(text: str) -> str:
+    """The library's message in a binary's words: `order=F` is --order=F, if it has that flag."""
+
+    def spell(match: re.Match[str]) -> str:
+        name, value = match[1], match[2] or ""
+        if name not in flags.FLAGS:
+            return match[0]
+        return {"=True": f"--{name}", "=False": f"--no{name}"}.get(value, f"--{name}{value}")
+
+    return ARGUMENT.sub(spell, text)
 
 
 def _parse(argv: list[str], usage: str) -> list[str]:

@@ -130,7 +130,7 @@ def _print(report: Report, reference: np.ndarray | None) -> None:
                 report.image[index] if is_stack else report.image, reference
             )
             print(f"{name}: PSNR {psnr:.2f} dB, SSIM {ssim:.4f}")
-        print(f"{name}: {verdict}")
+        print(f"{name}: {command.as_flags(str(verdict))}")
 
 
 def run() -> None:
