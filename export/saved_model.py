@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from asista_tf.model import SparseModel, load_model
-from export import assets, signatures
+from export import assets, signatures, sparse
 from export.signatures import Signature
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError, RecoveryError
@@ -49,7 +49,7 @@ def export_sparse(
 ) -> Path:
     """Exports what `solve` does with this model, and returns the new version's folder."""
     loaded = model if isinstance(model, SparseModel) else load_model(model)
-    return _publish(Path(output), signatures.sparse(loaded, tolerance), name, TOLERANCES["float32"])
+    return _publish(Path(output), sparse.signature(loaded, tolerance), name, TOLERANCES["float32"])
 
 
 def _publish(output: Path, signature: Signature, name: str, tolerance: float) -> Path:

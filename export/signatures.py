@@ -6,10 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.dictionary import real_rows
-from asista_tf.model import SparseModel
-from asista_tf.solving import exact_solver, solve
-from asista_tf.synthetic import sample
 from export import wire
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers import using_precision
@@ -23,7 +19,7 @@ from ldamp_tf.operators.base import shape_of
 
 Tensors = Mapping[str, tf.Tensor]
 TEST_BATCH = 2
-MOST_IMAGES, MOST_VECTORS = 32, 4096  # In one batch of the server, and so in one request.
+MOST_IMAGES = 32  # In one batch of the server, and so in one request.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,40 +86,6 @@ def any_size(network: Network, operator: Operator, precision: str) -> Signature:
 
     run = Compiled(network, operator, network, precision)
     return Signature(serve, specs, {"y": y, **arrays}, _checker(run, y), None)
-
-
-def sparse(model: SparseModel, tolerance: float) -> Signature:
-    """y → x: the learned layers, then the exact solver until each row's gap meets `tolerance`."""
-    solver = exact_solver(model.dictionary, model.solver)
-    spec = tf.TensorSpec([None, *model.y_shape], name="y")
-    lam, bound = (np.float64(number) for number in (model.lam, tolerance))
-
-    def serve(y: tf.Tensor) -> Tensors:
-        y = tf.ensure_shape(y, spec.shape, name="shape_of_y")
-        rows = tf.cast(tf.reshape(y, [-1, model.parts[0].shape[0]]), tf.float64)
-        finite = tf.reduce_all(tf.math.is_finite(rows), 1, keepdims=True)
-        own = dataclasses.replace(solver, dictionary=model.dictionary)
-        x, gap = own(tf.where(finite, rows, 0), lam, bound)
-        x = tf.where(finite, tf.cast(x, tf.float32), np.nan)
-        return {"x": tf.reshape(x, [-1, *model.x_shape]), "valid": finite[:, 0] & (gap <= bound)}
-
-    matrix = model.matrix()
-    y = sample(matrix, TEST_BATCH, 0, model.nonnegative)[1]
-    # Scaled so that x is neither zero nor dense.
-    y *= 10 * model.lam / (np.abs(y @ matrix.conj()).max() or 1)
-    request = real_rows(y, model.is_complex).astype(np.float32).reshape(-1, *model.y_shape)
-
-    def mismatch(answer: Tensors) -> float:
-        # By objective, since nearly collinear columns leave x itself undecided.
-        expected = solve(y, matrix, model.lam, tolerance, model, model.nonnegative)
-        found = np.asarray(answer["x"], np.float64).reshape(len(y), -1)
-        own, theirs = (
-            model.dictionary.problem(lam).objective(x, real_rows(y, model.is_complex))
-            for x in (real_rows(expected, model.pairs), found)
-        )
-        return float(np.max(np.abs(theirs / own - 1))) * 1e-4 / max(tolerance, 1e-4)
-
-    return Signature(serve, [spec], {"y": request}, mismatch, MOST_VECTORS)
 
 
 def _test_measurements(operator: Operator) -> np.ndarray:
