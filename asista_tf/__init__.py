@@ -3,12 +3,12 @@
 from ldamp_tf.core import startup
 
 if not startup.IN_BINARY:
-    from asista_tf.images import ImageModel
-    from asista_tf.layers import ADMM, FISTA, ISTA, LISTA
-    from asista_tf.model import SparseModel, load_model
-    from asista_tf.problem import Lasso
-    from asista_tf.search import ASISTA, Searched
     from asista_tf.solving import NotConverged, solve
+    from asista_tf.unfolded.images import ImageModel
+    from asista_tf.unfolded.layers import ADMM, FISTA, ISTA, LISTA
+    from asista_tf.unfolded.model import SparseModel, load_model
+    from asista_tf.unfolded.problem import Lasso
+    from asista_tf.unfolded.search import ASISTA, Searched
 
 __all__ = [
     "ADMM",

@@ -14,12 +14,12 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from asista_tf.active_set import padded_gram
-from asista_tf.dictionary import Dictionary, factorise, real_rows
-from asista_tf.exact import ExactSolver, Solution
+from asista_tf.exact.active_set import padded_gram
+from asista_tf.exact.solver import ExactSolver, Solution
 from asista_tf.inputs import check_problem, checked_matrix
-from asista_tf.layers import Unfolded
-from asista_tf.model import SparseModel, load_model
+from asista_tf.unfolded.dictionary import Dictionary, factorise, real_rows
+from asista_tf.unfolded.layers import Unfolded
+from asista_tf.unfolded.model import SparseModel, load_model
 from ldamp_tf.core import limits
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError, InputNote

@@ -12,7 +12,7 @@ from sklearn.linear_model import lars_path_gram, lasso_path
 
 import asista_tf
 from asista_tf import synthetic
-from asista_tf.dictionary import factorise
+from asista_tf.unfolded.dictionary import factorise
 from ldamp_tf.files.arrays import read_array
 
 TOLERANCE = 1e-4

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import asista_tf
 from asista_tf import ADMM, FISTA, ISTA, ImageModel, synthetic
-from asista_tf.dictionary import factorise
+from asista_tf.unfolded.dictionary import factorise
 from ldamp_tf.analysis import figures
 from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.inference import models

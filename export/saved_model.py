@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.model import SparseModel, load_model
+from asista_tf.unfolded.model import SparseModel, load_model
 from export import assets, signatures, sparse
 from export.signatures import Signature
 from ldamp_tf.core.atomic import PathLike

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.dictionary import real_rows
-from asista_tf.model import SparseModel
 from asista_tf.solving import exact_solver, solve
 from asista_tf.synthetic import sample
+from asista_tf.unfolded.dictionary import real_rows
+from asista_tf.unfolded.model import SparseModel
 from export.signatures import TEST_BATCH, Signature, Tensors
 
 MOST_VECTORS = 4096  # In one batch of the server, and so in one request.

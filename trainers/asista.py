@@ -9,11 +9,11 @@ import keras
 import numpy as np
 
 from asista_tf import inputs, synthetic
-from asista_tf.dictionary import factorise
-from asista_tf.images import ImageModel
-from asista_tf.layers import LISTA, Unfolded
-from asista_tf.model import SparseModel
-from asista_tf.search import ASISTA, Searched
+from asista_tf.unfolded.dictionary import factorise
+from asista_tf.unfolded.images import ImageModel
+from asista_tf.unfolded.layers import LISTA, Unfolded
+from asista_tf.unfolded.model import SparseModel
+from asista_tf.unfolded.search import ASISTA, Searched
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.files.results import write_array

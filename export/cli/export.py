@@ -30,7 +30,7 @@ def main(arguments: list[str]) -> None:
     command.need("output")
     command.need_extra("serving", "tensorflow_serving")
     command.start_tensorflow()
-    from asista_tf.model import SparseModel
+    from asista_tf.unfolded.model import SparseModel
     from export.saved_model import export_recovery, export_sparse
     from ldamp_tf.inference.models import read_model
 

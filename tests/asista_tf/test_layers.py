@@ -16,8 +16,8 @@ from asista_tf import (
     SparseModel,
     synthetic,
 )
-from asista_tf.dictionary import Dense, factorise
-from asista_tf.images import InWavelets
+from asista_tf.unfolded.dictionary import Dense, factorise
+from asista_tf.unfolded.images import InWavelets
 from ldamp_tf.analysis.evaluation import back_project
 from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.operators import Matrix, check_adjoint, random_operator, simulate

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Lasso
 
 from asista_tf import LISTA, NotConverged, Searched, SparseModel, load_model, solve, synthetic
-from asista_tf.dictionary import factorise
+from asista_tf.unfolded.dictionary import factorise
 from ldamp_tf import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::asista_tf.NotConverged")

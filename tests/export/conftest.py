@@ -11,7 +11,7 @@ import asista_tf
 import export
 import ldamp_tf
 from asista_tf import synthetic
-from asista_tf.dictionary import factorise
+from asista_tf.unfolded.dictionary import factorise
 from export import wire
 from ldamp_tf import operators as ops
 from ldamp_tf.denoisers import Bank, DnCNN

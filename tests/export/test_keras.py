@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import asista_tf
-from asista_tf.dictionary import factorise
+from asista_tf.unfolded.dictionary import factorise
 from ldamp_tf import Network, Recovery, iterations
 from ldamp_tf.denoisers import Bank, DnCNN, UNet
 from ldamp_tf.operators import Colour, Matrix, per_channel, random_operator

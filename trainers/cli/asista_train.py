@@ -57,7 +57,7 @@ def main(arguments: list[str]) -> None:
     truth = read_array(FLAGS.truth) if FLAGS.truth else None
 
     command.start_tensorflow()
-    from asista_tf.search import Searchable
+    from asista_tf.unfolded.search import Searchable
     from trainers import asista
 
     model = asista.train(recipe, FLAGS.workdir, matrix, measurements, truth)

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.layers import Unfolded
-from asista_tf.search import Searchable
+from asista_tf.unfolded.layers import Unfolded
+from asista_tf.unfolded.search import Searchable
 from trainers.engine.loop import Batch, Stage, Update, Validation
 
 Loss = Callable[[Batch, int, bool], tf.Tensor]  # (batch, depth, training) → a number.

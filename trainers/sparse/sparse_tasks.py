@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.dictionary import Dictionary, real_rows
-from asista_tf.images import ImageModel
-from asista_tf.layers import ADMM, Unfolded
 from asista_tf.solving import solve
+from asista_tf.unfolded.dictionary import Dictionary, real_rows
+from asista_tf.unfolded.images import ImageModel
+from asista_tf.unfolded.layers import ADMM, Unfolded
 from ldamp_tf.operators import Operator
 from trainers.engine.loop import Batch
 from trainers.image import denoiser_losses

@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.batching import until_done
-from asista_tf.problem import Lasso
+from asista_tf.exact.batching import until_done
+from asista_tf.unfolded.problem import Lasso
 
 DAMPING = 0.9
 FIRST_STEPS = 5

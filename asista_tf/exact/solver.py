@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from asista_tf.active_set import newton_step
-from asista_tf.batching import until_done
-from asista_tf.dictionary import Dictionary
-from asista_tf.layers import State, Unfolded, admm_step
-from asista_tf.problem import Lasso
-from asista_tf.support import find_support
+from asista_tf.exact.active_set import newton_step
+from asista_tf.exact.batching import until_done
+from asista_tf.exact.support import find_support
+from asista_tf.unfolded.dictionary import Dictionary
+from asista_tf.unfolded.layers import State, Unfolded, admm_step
+from asista_tf.unfolded.problem import Lasso
 
 COHERENT_START = 2  # Entries kept of a learned start, where the columns are nearly alike.
 ADMM_STEPS = 20

@@ -7,8 +7,8 @@ import numpy as np
 import pywt
 import tensorflow as tf
 
-from asista_tf.layers import Unfolded
-from asista_tf.problem import Lasso
+from asista_tf.unfolded.layers import Unfolded
+from asista_tf.unfolded.problem import Lasso
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.inference.recovery import as_images
 from ldamp_tf.iterations.base import flat_fit

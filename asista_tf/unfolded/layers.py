@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.problem import Lasso
+from asista_tf.unfolded.problem import Lasso
 
 RELAXATION = 1.7
 

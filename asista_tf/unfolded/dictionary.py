@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.problem import Lasso
+from asista_tf.unfolded.problem import Lasso
 from ldamp_tf.linalg.spectra import Spectrum
 
 RANK_TOLERANCE = 1e-14

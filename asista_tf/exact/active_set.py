@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.problem import Lasso
+from asista_tf.unfolded.problem import Lasso
 
 DAMPING = 1e-11  # Turns a singular step into a long one, which ends by dropping an entry.
 

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.layers import RELAXATION, State, Unfolded
-from asista_tf.problem import Lasso
+from asista_tf.unfolded.layers import RELAXATION, State, Unfolded
+from asista_tf.unfolded.problem import Lasso
 
 
 class Searchable(Unfolded):

@@ -7,9 +7,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-import asista_tf.search  # noqa: F401  (A model file may name its layers.)
-from asista_tf.dictionary import Dictionary, real_form
-from asista_tf.layers import Unfolded
+import asista_tf.unfolded.search  # noqa: F401  (A model file may name its layers.)
+from asista_tf.unfolded.dictionary import Dictionary, real_form
+from asista_tf.unfolded.layers import Unfolded
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.inference.models import read_keras

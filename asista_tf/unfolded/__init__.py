@@ -1,0 +1,1 @@
+"""The learned layers: LASSO solvers of a fixed depth, in Keras."""
