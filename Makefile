@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
 BIN = $(VENV)/bin
 # The tests run side by side, one to a core.
@@ -19,7 +20,9 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/.installed: setup.cfg
-	$(PYTHON) -m venv $(VENV)
+$(VENV)/.installed: setup.cfg .python-version
+	@if $(PYTHON) -c '' 2>/dev/null; then $(PYTHON) -m venv --clear $(VENV); \
+	elif command -v uv >/dev/null; then uv venv --clear --seed --python $(VERSION) $(VENV); \
+	else echo "error: install Python $(VERSION), or uv, which will fetch it" >&2; exit 1; fi
 	$(BIN)/python -m pip install --editable ".[dev,serving]"
 	touch $@

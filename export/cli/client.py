@@ -7,7 +7,7 @@ Examples:
 
 from absl import flags
 
-from ldamp_tf.cli import command
+from ldamp_tf.cli import command, shared_flags
 
 FLAGS = flags.FLAGS
 
@@ -21,15 +21,13 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    from ldamp_tf.core import atomic
     from ldamp_tf.files import arrays, measurements, results
 
     path = command.only_argument(arguments, "measurement file")
     command.need("server", "output")
     command.need_extra("serving", "tensorflow_serving")
     is_image = measurements.is_measurement_file(path)
-    atomic.check_writable(FLAGS.output, results.SUFFIXES if is_image else [".npy"])
-    atomic.check_distinct([FLAGS.output], [path])
+    shared_flags.check_outputs({"output": results.SUFFIXES if is_image else [".npy"]}, [path])
 
     command.start_tensorflow()
     from export.client import Client

@@ -6,6 +6,8 @@ Examples:
   ldamp-export --model=asista_run/model.keras --output=served
 """
 
+from pathlib import Path
+
 from absl import flags
 
 from ldamp_tf.cli import command, shared_flags
@@ -28,6 +30,8 @@ def define_flags() -> None:
 def main(arguments: list[str]) -> None:
     command.no_arguments(arguments)
     command.need("output")
+    if Path(FLAGS.output).is_file():
+        raise InputError(f"{FLAGS.output} is a file; --output names a folder of versions")
     command.need_extra("serving", "tensorflow_serving")
     command.start_tensorflow()
     from asista_tf.unfolded.model import SparseModel

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -13,10 +14,15 @@ from ldamp_tf.inference.recovery import as_images, recover
 from ldamp_tf.operators import Operator, random_operator, simulate
 from ldamp_tf.operators.measured import as_rows
 
+ROUNDING = 0.01  # A whole count of measurements misses the rate by a little.
+
 
 @dataclasses.dataclass(frozen=True)
 class Trial:
-    """One image recovered once. `seconds` is warm: it leaves out loading and tracing."""
+    """One image recovered once. `seconds` is warm: it leaves out loading and tracing.
+
+    `rate` is what was measured. Blocks that overhang the image make it more than was asked for.
+    """
 
     image: str
     operator: str
@@ -25,6 +31,7 @@ class Trial:
     psnr: float
     ssim: float
     seconds: float
+    asked_rate: float = dataclasses.field(repr=False)
     back_projection: np.ndarray = dataclasses.field(repr=False)
     estimate: np.ndarray = dataclasses.field(repr=False)
 
@@ -51,6 +58,8 @@ def evaluate(
             if operator is None or is_cold:
                 operator = random_operator(kind, truth.shape, rate, seed)
             y = simulate(operator, truth, snr_db, seed)
+            measured = y.size / truth.size
+            true_rate = rate if math.isclose(measured, rate, rel_tol=ROUNDING) else measured
             for method in methods:
                 run = functools.partial(
                     recover, y, operator, method, model, iterations, precision=precision
@@ -61,24 +70,23 @@ def evaluate(
                 estimate = run()
                 seconds = time.perf_counter() - start
                 quality = scores.score(estimate, truth)
-                yield Trial(
-                    name, kind, rate, method, *quality, seconds, back_project(y, operator), estimate
-                )
+                pictures = back_project(y, operator), estimate
+                yield Trial(name, kind, true_rate, method, *quality, seconds, rate, *pictures)
 
 
 def table(trials: Sequence[Trial]) -> str:
     """A line for each trial, and the mean over the images for each rate and method."""
     width = max(len("image"), *(len(trial.image) for trial in trials))
     lines = [f"{'image':{width}}  operator   rate  method      PSNR    SSIM  seconds"]
-    for rate, method in dict.fromkeys((trial.rate, trial.method) for trial in trials):
-        group = [trial for trial in trials if (trial.rate, trial.method) == (rate, method)]
-        figures = [(trial.psnr, trial.ssim, trial.seconds) for trial in group]
+    for rate, method in dict.fromkeys((trial.asked_rate, trial.method) for trial in trials):
+        group = [trial for trial in trials if (trial.asked_rate, trial.method) == (rate, method)]
+        figures = [(trial.rate, trial.psnr, trial.ssim, trial.seconds) for trial in group]
         names = [trial.image for trial in group]
-        for name, (psnr, ssim, seconds) in zip(
+        for name, (measured, psnr, ssim, seconds) in zip(
             [*names, "mean"], np.array([*figures, np.mean(figures, 0)]), strict=True
         ):
             lines.append(
-                f"{name:{width}}  {group[0].operator:8}  {rate:5g}  {method:9}  "
+                f"{name:{width}}  {group[0].operator:8}  {measured:5.3g}  {method:9}  "
                 f"{psnr:5.2f}  {ssim:6.4f}  {seconds:7.3f}"
             )
     return "\n".join(lines)

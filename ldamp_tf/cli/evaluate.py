@@ -43,20 +43,20 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    from ldamp_tf.core import atomic, limits
+    from ldamp_tf.core import limits
     from ldamp_tf.files import collections
 
     rates = shared_flags.numbers("rates")
     if not rates or not FLAGS.method or not set(FLAGS.method) <= set(shared_flags.METHODS):
         raise InputError(f"give --rates, and --method from {', '.join(shared_flags.METHODS)}")
-    outputs = {k: v for k, v in command.values("json", "figure", "state_evolution").items() if v}
-    for name, path in outputs.items():
-        atomic.check_writable(path, () if name == "json" else FIGURE_SUFFIXES)
     files = collections.name_pictures(arguments)
-    atomic.check_distinct([*outputs.values()], [*files.values()])
+    suffixes = {"json": (), "figure": FIGURE_SUFFIXES, "state_evolution": FIGURE_SUFFIXES}
+    shared_flags.check_outputs(suffixes, files.values())
+    limits.check_recoverable(FLAGS.size**2)
     images = collections.read_pictures(files, FLAGS.size, FLAGS.colour)
     for rate, image in itertools.product(rates, images.values()):
         limits.check_rate(rate)
+        limits.check_recoverable(image.size)
         if FLAGS.operator == "gaussian" and FLAGS.target_psnr is None:
             limits.check_gaussian(image.shape, rate)
 
@@ -94,8 +94,11 @@ def _draw_results(images: Images, trials: list[Trial]) -> None:
     for name in list(images)[:MOST_FIGURE_ROWS]:
         own = [trial for trial in trials if trial.image == name]
         rows.append(
-            [(name, images[name]), (f"back-projection at {own[0].rate:g}", own[0].back_projection)]
-            + [(f"{t.method} at {t.rate:g}: {t.psnr:.1f} dB", t.estimate) for t in own]
+            [
+                (name, images[name]),
+                (f"back-projection at {own[0].rate:.3g}", own[0].back_projection),
+            ]
+            + [(f"{t.method} at {t.rate:.3g}: {t.psnr:.1f} dB", t.estimate) for t in own]
         )
     figures.save(figures.gallery(rows), FLAGS.figure)
 

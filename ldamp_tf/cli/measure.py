@@ -20,16 +20,17 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    from ldamp_tf.core import atomic, limits
+    from ldamp_tf.core import limits
     from ldamp_tf.files import measurements, pictures
 
     path = command.only_argument(arguments, "image")
     command.need("output")
-    atomic.check_writable(FLAGS.output, [".npz"])
+    shared_flags.check_outputs({"output": [".npz"]}, [path])
     limits.check_rate(FLAGS.rate)
     image = pictures.read_picture(path)
     image = pictures.to_grey(image) if FLAGS.grey else image
     image = pictures.square(image, FLAGS.size) if FLAGS.size else image
+    limits.check_array(image.shape, "c16", path, "give a smaller --size")
     if FLAGS.operator == "gaussian":
         limits.check_gaussian(image.shape, FLAGS.rate)
 
@@ -39,7 +40,8 @@ def main(arguments: list[str]) -> None:
     operator = random_operator(FLAGS.operator, image.shape, FLAGS.rate, FLAGS.seed)
     y = simulate(operator, image, FLAGS.snr_db, FLAGS.seed)
     measurements.save_measurements(FLAGS.output, y, operator)
-    print(f"{FLAGS.output}: {y.size} measurements of a {'×'.join(map(str, image.shape))} image")
+    size, rate = "×".join(map(str, image.shape)), y.size / image.size
+    print(f"{FLAGS.output}: {y.size} measurements of a {size} image, a rate of {rate:.3g}")
 
 
 def run() -> None:

@@ -77,8 +77,7 @@ def _recover(y: np.ndarray, operator: Operator, reference: np.ndarray | None) ->
 
 
 def _check_outputs(path: str) -> None:
-    from ldamp_tf.core import atomic
-    from ldamp_tf.files import arrays, results
+    from ldamp_tf.files import results
 
     if not FLAGS.save_measurements:
         command.need("output")
@@ -87,11 +86,7 @@ def _check_outputs(path: str) -> None:
         "uncertainty": results.SUFFIXES,
         "save_measurements": [".npz"],
     }
-    outputs = {name: path for name, path in command.values(*suffixes).items() if path}
-    for name, output in outputs.items():
-        atomic.check_writable(output, suffixes[name])
-    inputs = filter(None, [path, FLAGS.reference, *shared_flags.instrument_files()])
-    atomic.check_distinct([*outputs.values()], [arrays.split_name(spec)[0] for spec in inputs])
+    shared_flags.check_outputs(suffixes, [path])
 
 
 def _read(path: str) -> Callable[[], tuple[np.ndarray, Operator]]:

@@ -1,11 +1,15 @@
-"""Flags that several binaries share. Importing this loads neither NumPy nor TensorFlow."""
+"""Flags that several binaries share. Importing this loads no TensorFlow."""
 
 import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from absl import flags
 
 from ldamp_tf.cli import command
+from ldamp_tf.core import atomic
+from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,6 +17,7 @@ if TYPE_CHECKING:
     from ldamp_tf.operators import Operator
 
 FLAGS = flags.FLAGS
+SHIPPED_MODELS = Path(__file__).parents[1] / "weights"
 OPERATORS = ("cdp", "gaussian", "fourier", "block", "hadamard")
 METHODS = ("auto", "ldamp", "ldit", "amp", "vamp", "blockvamp", "admm")
 PRECISIONS = ("auto", "float32", "bfloat16")
@@ -45,15 +50,15 @@ def define_instrument() -> None:
     flags.DEFINE_enum("order", "C", ["C", "F"], "Pixels run by rows (C) or, as in MATLAB, columns.")
     flags.DEFINE_list("transpose", [], "y, matrix or both, where either way round would fit.")
     flags.DEFINE_integer("block", None, "The matrix measures square blocks of this side.", 1)
-    flags.DEFINE_string("positions", None, "FILE[:NAME] of each block's row and column, from 0.")
+    flags.DEFINE_string("positions", None, "FILE[:NAME] of each block's row and column.")
     flags.DEFINE_string(
         "hadamard",
         None,
         "The order of Hadamard patterns: natural, sequency, coarse_to_fine, or FILE[:NAME] of "
-        "row numbers from 0.",
+        "row numbers.",
     )
-    flags.DEFINE_integer("patterns", None, "How many patterns are shown, if no y tells.", 1)
-    flags.DEFINE_string("permutation", None, "FILE[:NAME] of the pixels' scrambling, from 0.")
+    flags.DEFINE_integer("patterns", None, "How many patterns were shown: the count that y has.", 1)
+    flags.DEFINE_string("permutation", None, "FILE[:NAME] of the pixels' scrambling.")
     flags.DEFINE_enum(
         "readings",
         None,
@@ -95,10 +100,21 @@ def instrument() -> Instrument | None:
     return Instrument(**given) if given else None
 
 
-def instrument_files() -> list[str]:
-    from ldamp_tf.instruments.description import ARRAY_FIELDS
+def check_outputs(suffixes: Mapping[str, Sequence[str]], inputs: Iterable[PathLike]) -> None:
+    """Each of these flags must name a file that can be written, and that no other flag names."""
+    from ldamp_tf.files import arrays
 
-    return [*filter(None, command.values(*ARRAY_FIELDS).values())]
+    outputs = {name: path for name, path in command.values(*suffixes).items() if path}
+    for name, path in outputs.items():
+        atomic.check_writable(path, suffixes[name])
+    named = [
+        str(FLAGS[name].value)
+        for name in FLAGS
+        if FLAGS[name].flag_type() == "string" and FLAGS[name].value and name not in suffixes
+    ]
+    files = [file for spec in [*inputs, *named] for file in arrays.files_of(spec)]
+    written = [file for path in outputs.values() for file in arrays.files_of(path)]
+    atomic.check_distinct(written, [*files, SHIPPED_MODELS])
 
 
 def parse_shape(text: str) -> tuple[int, ...]:

@@ -23,14 +23,15 @@ def check_writable(path: PathLike, suffixes: Sequence[str] = ()) -> None:
 
 
 def check_distinct(outputs: Sequence[PathLike], inputs: Sequence[PathLike]) -> None:
-    """Refuses to write over an input, or two results to one file."""
-    taken = {Path(path).resolve() for path in inputs}
-    for path in outputs:
-        if Path(path).resolve() in taken:
-            raise InputError(
-                f"{path} is named twice, and would be overwritten; choose another name"
-            )
-        taken.add(Path(path).resolve())
+    """Refuses to write over an input or a file in an input folder, or two results to one file."""
+    sources = [Path(path) for path in inputs if Path(path).exists()]
+    written = [Path(path).resolve() for path in outputs]
+    for path, target in zip(outputs, written, strict=True):
+        places = [target, *target.parents] if target.is_file() else []
+        if any(source.samefile(place) for source in sources for place in places):
+            raise InputError(f"{path} is an input, and would be overwritten; choose another name")
+        if written.count(target) > 1:
+            raise InputError(f"{path} is named twice, and would be overwritten; choose another")
 
 
 @contextlib.contextmanager

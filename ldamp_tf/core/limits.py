@@ -1,7 +1,10 @@
 """Limits on sizes, checked before anything of that size is allocated."""
 
+import functools
 import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
@@ -14,10 +17,46 @@ MOST_PIXELS = 8192 * 8192
 MEMORY_SHARE = 1 / 6
 BYTES_PER_PIXEL = 800  # At the peak of a recovery.
 GIB = 2**30
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def memory() -> int:
+    """The bytes that this process may use: the least of the machine's, its group's and its own."""
+    bounds = [psutil.virtual_memory().total, *_container_limits(CGROUPS, OWN_CGROUPS)]
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        # Libraries and threads take address space too.
+        used = {psutil.RLIMIT_AS: process.memory_info().vms, psutil.RLIMIT_DATA: 0}
+        for kind, taken in used.items():
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                bounds.append(max(limit - taken, 0))
+    return min(bounds)
+
+
+@functools.cache
+def _container_limits(root: Path, own: Path) -> list[int]:
+    """Of this process's control groups and all above them, in version 1 or 2."""
+    files = []
+    for line in own.read_text().splitlines() if own.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            inner = Path(group.lstrip("/"))
+            files += [root / controllers / folder / name for folder in (inner, *inner.parents)]
+    texts = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
+    return [int(text) for text in texts if text.isdecimal()]
 
 
 def most_array_bytes() -> int:
-    return int(psutil.virtual_memory().total * MEMORY_SHARE)
+    return int(memory() * MEMORY_SHARE)
+
+
+def check_bytes(size: int, what: object, advice: str) -> None:
+    if size > (most := most_array_bytes()):
+        raise InputError(
+            f"{what} needs {size / GIB:.2f} GiB, and the limit here is {most / GIB:.2f} GiB; "
+            f"{advice}"
+        )
 
 
 def check_array(
@@ -27,11 +66,7 @@ def check_array(
     advice: str = "split it or make it smaller",
 ) -> None:
     size = math.prod(map(int, shape)) * max(np.dtype(dtype).itemsize, 4)
-    if size > most_array_bytes():
-        raise InputError(
-            f"{what} of shape {'×'.join(map(str, shape))} needs {size / GIB:.1f} GiB, and the "
-            f"limit here is {most_array_bytes() / GIB:.1f} GiB; {advice}"
-        )
+    check_bytes(size, f"{what} of shape {'×'.join(map(str, shape))}", advice)
 
 
 def check_image(shape: Sequence[int], what: object) -> None:
@@ -42,16 +77,16 @@ def check_image(shape: Sequence[int], what: object) -> None:
 
 
 def check_recoverable(pixels: int) -> None:
-    most = psutil.virtual_memory().total // BYTES_PER_PIXEL
+    most = memory() // BYTES_PER_PIXEL
     if pixels > most:
         raise InputError(
-            f"the image has {pixels:,} values, and this machine's memory fits {most:,}"
+            f"the image has {pixels:,} values, and the memory of this process fits {most:,}"
         )
 
 
 def check_gaussian(shape: Sequence[int], rate: float) -> None:
     pixels = shape[0] * shape[1]
-    advice = "use --operator=cdp or block, or a smaller --size"
+    advice = "use `operator=cdp` or block, or a smaller `size`"
     check_array([*shape[2:], round(rate * pixels), pixels], np.float32, "a dense matrix", advice)
 
 

@@ -6,12 +6,18 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-BINARY = re.compile(
-    r"(ldamp|asista)-(measure|recover|evaluate|train|export|client|solve)|\w+\.cli\.\w+"
-)
-IN_BINARY = any(
-    BINARY.fullmatch(Path(word).name.removesuffix(".exe")) for word in sys.orig_argv[1:4]
-)
+BINARY = re.compile(r"(ldamp|asista)-(measure|recover|evaluate|train|export|client|solve)(\.exe)?")
+BINARY_MODULE = re.compile(r"(-\w*m)?(ldamp_tf|asista_tf|trainers|export)\.cli\.\w+")
+
+
+def _is_binary() -> bool:
+    """By the program that runs, and never by its arguments."""
+    if sys.argv[:1] == ["-m"]:  # So it is while Python imports the packages above the module.
+        return bool(BINARY_MODULE.fullmatch(sys.orig_argv[-len(sys.argv)]))
+    return bool(sys.argv and BINARY.fullmatch(Path(sys.argv[0]).name))
+
+
+IN_BINARY = _is_binary()
 
 
 def import_tensorflow() -> ModuleType:

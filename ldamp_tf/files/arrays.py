@@ -1,35 +1,26 @@
 """Plain arrays from the files that labs have. Sizes are checked before anything is read."""
 
 import contextlib
-import functools
 import math
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
 
 import h5py
 import numpy as np
-import scipy.io
-import scipy.sparse
 
-from ldamp_tf.core import limits
 from ldamp_tf.core.atomic import PathLike
-from ldamp_tf.core.errors import InputError, check_finite, reading
-from ldamp_tf.files import pictures, text
+from ldamp_tf.core.errors import InputError, check_finite, note, reading
+from ldamp_tf.files import bart, cells, containers, pictures, tables
+from ldamp_tf.files.containers import Entry, load
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
-MATLAB_NUMBERS = {"double", "single", "logical", "sparse"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
+__all__ = ["check_finite", "load", "open_arrays", "read_array", "read_mask", "read_readings"]
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lvm")
+LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
+MOST_MISSING = 0.2
 
-class Entry(NamedTuple):
-    """An array that is known from its header, and not yet read."""
-
-    shape: tuple[int, ...]
-    dtype: Any
-    load: Callable[[], np.ndarray]
+type Fits = Callable[[tuple[int, ...]], bool]
 
 
 def split_name(spec: PathLike) -> tuple[Path, str | None]:
@@ -40,184 +31,121 @@ def split_name(spec: PathLike) -> tuple[Path, str | None]:
     return Path(file), name
 
 
+def files_of(spec: PathLike) -> tuple[Path, ...]:
+    path = split_name(spec)[0]
+    return bart.files(path) if bart.is_bart(path) else (path,)
+
+
 def read_array(
-    spec: PathLike,
-    fits: Callable[[tuple[int, ...]], bool] = lambda shape: True,
-    whole_numbers: bool = False,
+    spec: PathLike, fits: Fits = lambda shape: True, whole_numbers: bool = False
 ) -> np.ndarray:
     """A finite array. Of several in a file, the one that is named, or whose shape alone `fits`."""
-    path, name = split_name(spec)
-    with open_arrays(path, whole_numbers) as entries:
-        array = load(entries[_choose(path, name, entries, fits)], spec)
-    if array.dtype.kind not in "buifc" or not array.size:
-        raise InputError(f"{spec} holds {array.dtype} of shape {array.shape}; expected numbers")
+    array, lines = _read(spec, fits, "indices" if whole_numbers else "entries", fits)
+    if lines is not None and not np.isfinite(array).all():
+        line = lines[np.isfinite(array).all(1).argmin()]
+        raise InputError(f"{spec}, line {line}: a cell is empty, NaN or no number; fill it in")
     check_finite(array, spec)
     return array
 
 
-def load(entry: Entry, what: object) -> np.ndarray:
-    limits.check_array(entry.shape, entry.dtype, what)
-    return entry.load()
+def read_readings(spec: PathLike, is_y: Fits, has_count: Fits | None) -> np.ndarray:
+    """A detector's readings, NaN where one is missing. `has_count` is None if none is known."""
+    array, lines = _read(spec, is_y, "readings", has_count)
+    check_readings(array, spec, lines)
+    return array
+
+
+def check_readings(array: np.ndarray, what: object, lines: np.ndarray | None = None) -> None:
+    missing = np.isnan(array)
+    if np.isinf(array).any():
+        check_finite(np.where(missing, 0, array), what)
+    if not missing.any():
+        return
+    first = [int(index) for index in np.unravel_index(missing.argmax(), array.shape)]
+    place = f"at {first}" if lines is None else f"on line {lines[first[0]]}"
+    found = (
+        f"{what} lacks {missing.sum()} of {array.size} readings (empty or NaN), the first {place}"
+    )
+    if missing.mean() > MOST_MISSING:
+        raise InputError(f"{found}; at most a fifth may be missing")
+    note(found)
+
+
+def read_mask(spec: PathLike) -> np.ndarray:
+    suffix = Path(spec).suffix.lower()
+    if suffix not in pictures.PICTURE_SUFFIXES or suffix in pictures.TIFF_SUFFIXES:
+        return read_array(spec)
+    shown = pictures.to_grey(pictures.read_picture(spec))
+    return shown > (shown.max() / 2 if suffix in LOSSY_SUFFIXES else 0)
 
 
 @contextlib.contextmanager
-def open_arrays(path: Path, whole_numbers: bool = False) -> Iterator[dict[str, Entry]]:
+def open_arrays(path: Path) -> Iterator[dict[str, Entry]]:
     suffix = path.suffix.lower()
-    if suffix in (".cfl", ".hdr") or path.with_name(f"{path.name}.cfl").exists():
-        stem = str(path.with_suffix("") if suffix in (".cfl", ".hdr") else path)
-        with reading(f"{stem}.hdr", "BART header"):
-            yield {"": _bart_entry(Path(f"{stem}.hdr"), Path(f"{stem}.cfl"))}
+    if bart.is_bart(path):
+        yield {"": bart.entry(path)}
         return
     with reading(path, f"{suffix} file"):
-        if suffix == ".npy":
+        if path.is_dir() or suffix in pictures.PICTURE_SUFFIXES:
+            pixels = pictures.read_numbers(path)
+            yield {"": Entry(pixels.shape, pixels.dtype, lambda: pixels)}
+        elif suffix == ".npy":
             with path.open("rb") as file:
-                yield {"": _npy_entry(file, path)}
+                yield {"": containers.npy_entry(file, path)}
         elif suffix == ".npz":
             with zipfile.ZipFile(path) as archive:
-                yield _npz_entries(archive, path)
+                yield containers.npz_entries(archive, path)
         elif suffix in (".h5", ".hdf5") or (suffix == ".mat" and h5py.is_hdf5(path)):
             with h5py.File(path, "r") as group:
-                yield _hdf5_entries(group)
+                yield containers.hdf5_entries(group)
         elif suffix == ".mat":
-            yield _matlab_entries(path)
+            yield containers.matlab_entries(path)
         elif suffix in TEXT_SUFFIXES:
-            table = text.read_table(path, whole_numbers)
-            yield {"": Entry(table.shape, table.dtype, lambda: table)}
-        elif suffix in pictures.PICTURE_SUFFIXES:
-            picture = pictures.read_picture(path)
-            yield {"": Entry(picture.shape, picture.dtype, lambda: picture)}
+            yield {"": _table_entry(*cells.read_text(path), path)}
+        elif suffix == ".xlsx":
+            yield {
+                name: _table_entry(grid, "\t", f"{path}:{name}")
+                for name, grid in cells.read_sheets(path).items()
+                if any(cells.STARTS_AS_NUMBER.match(cell) for row in grid for cell in row)
+            }
         else:
-            raise InputError(f"{path}: expected .npy, .npz, .mat, .h5, .csv, .txt or .cfl")
+            raise InputError(f"{path}: expected .npy, .npz, .mat, .h5, .csv, .txt, .xlsx or .cfl")
 
 
-def _choose(
-    path: Path, name: str | None, entries: dict[str, Entry], fits: Callable[[tuple[int, ...]], bool]
-) -> str:
+def _table_entry(grid: cells.Grid, separator: str, what: object) -> Entry:
+    table = tables.find_table(grid, separator, what)
+    return Entry(table.values.shape, table.values.dtype, lambda: table.values, table)
+
+
+def _read(
+    spec: PathLike, is_wanted: Fits, kind: str, fits: Fits | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The array and, if it is a table, the line of each row."""
+    path, name = split_name(spec)
+    with open_arrays(path) as entries:
+        entry = entries[choose(path, name, entries, is_wanted)]
+        array = load(entry, spec)
+    if array.dtype.kind not in "buifc" or not array.size:
+        raise InputError(f"{spec} holds {array.dtype} of shape {array.shape}; expected numbers")
+    if entry.table is None:
+        return array, None
+    if fits is None:
+        entry.table.check_clear_without_count(spec)
+    version = entry.table.pick(kind, fits or (lambda shape: True))
+    for remark in version.remarks:
+        note(f"{spec}: {remark}")
+    return version.values, version.lines
+
+
+def choose(path: Path, name: str | None, entries: dict[str, Entry], fits: Fits) -> str:
     if name is not None and name.strip("/") in entries:
         return name.strip("/")
-    arrays = [key for key, entry in entries.items() if math.prod(entry.shape) > 1] or [*entries]
+    # A link is the array that it names once more.
+    distinct = [*{id(entry): key for key, entry in reversed(entries.items())}.values()][::-1]
+    arrays = [key for key in distinct if math.prod(entries[key].shape) > 1] or distinct
     fitting = arrays if len(arrays) == 1 else [key for key in arrays if fits(entries[key].shape)]
     if name is None and len(fitting) == 1:
         return fitting[0]
     listed = ", ".join(f"{key} {entries[key].shape}".strip() for key in arrays[:12]) or "no arrays"
     problem = "holds" if name is None else f"has no array {name!r}; it holds"
     raise InputError(f"{path} {problem} {listed}; pick one as {path}:NAME")
-
-
-def _npy_entry(file: IO[bytes], what: object) -> Entry:
-    formats = np.lib.format
-    version = formats.read_magic(file)
-    reader = formats.read_array_header_1_0 if version == (1, 0) else formats.read_array_header_2_0
-    shape, _, dtype = reader(file)
-
-    def read() -> np.ndarray:
-        if dtype.hasobject:
-            raise InputError(
-                f"{what} holds pickled objects, which are never read; save plain arrays"
-            )
-        file.seek(0)
-        return formats.read_array(file, allow_pickle=False)
-
-    return Entry(shape, dtype, read)
-
-
-def _npz_entries(archive: zipfile.ZipFile, path: Path) -> dict[str, Entry]:
-    entries = {
-        member.removesuffix(".npy"): _npy_entry(archive.open(member), f"{path}:{member[:-4]}")
-        for member in archive.namelist()
-        if member.endswith(".npy")
-    }
-    if not {"format", "data", "shape"} <= entries.keys():
-        return entries
-    for entry in entries.values():
-        limits.check_array(entry.shape, entry.dtype, path)
-    shape = tuple(entries["shape"].load())
-    return {"": Entry(shape, entries["data"].dtype, lambda: _dense(scipy.sparse.load_npz(path)))}
-
-
-def _matlab_entries(path: Path) -> dict[str, Entry]:
-    def read(name: str) -> np.ndarray:
-        return _dense(scipy.io.loadmat(path, variable_names=[name])[name])
-
-    def fields(prefix: str, struct: np.ndarray) -> Iterator[tuple[str, Entry]]:
-        for field in struct.dtype.names or ():
-            value = struct.flat[0][field]
-            if value.dtype.names and value.size == 1:
-                yield from fields(f"{prefix}/{field}", value)
-            elif value.dtype.kind in "buifc":
-                yield (
-                    f"{prefix}/{field}",
-                    Entry(value.shape, value.dtype, functools.partial(_dense, value)),
-                )
-
-    entries = {}
-    for name, shape, kind in scipy.io.whosmat(path):
-        if kind in MATLAB_NUMBERS:
-            entries[name] = Entry(
-                shape, "f4" if kind == "single" else "f8", functools.partial(read, name)
-            )
-        elif kind == "struct" and shape == (1, 1):
-            entries.update(fields(name, read(name)))
-    return entries
-
-
-def _hdf5_entries(root: h5py.File) -> dict[str, Entry]:
-    entries = {}
-
-    def visit(name: str, node: h5py.Dataset | h5py.Group) -> None:
-        matlab_class = np.bytes_(node.attrs.get("MATLAB_class", "")).decode()
-        if name.startswith("#") or "MATLAB_sparse" in node.parent.attrs:
-            return
-        if "MATLAB_sparse" in node.attrs:
-            shape = (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1)
-            entries[name] = Entry(shape, "f8", lambda: _hdf5_sparse(node, shape))
-        elif isinstance(node, h5py.Dataset) and matlab_class in {"", *MATLAB_NUMBERS}:
-            # MATLAB writes its column-major arrays with the axes reversed.
-            order = -1 if matlab_class or root.filename.lower().endswith(".mat") else 1
-            if node.dtype.kind in "buifcV" and node.shape is not None:
-                axes = range(node.ndim)[::order]
-                entries[name] = Entry(
-                    node.shape[::order], node.dtype, lambda: _hdf5_values(node).transpose(axes)
-                )
-
-    root.visititems(visit)
-    return entries
-
-
-def _hdf5_values(dataset: h5py.Dataset) -> np.ndarray:
-    if dataset.external or dataset.is_virtual:
-        raise InputError(
-            f"{dataset.file.filename}:{dataset.name} points into other files; copy it in"
-        )
-    limits.check_array(dataset.shape, dataset.dtype, dataset.file.filename)
-    values = np.asarray(dataset[()])
-    if values.dtype.names == ("real", "imag"):
-        return values["real"] + 1j * values["imag"]
-    return values
-
-
-def _hdf5_sparse(group: h5py.Group, shape: tuple[int, int]) -> np.ndarray:
-    parts = tuple(_hdf5_values(group[name]) for name in ("data", "ir", "jc"))
-    return _dense(scipy.sparse.csc_array(parts, shape=shape))
-
-
-def _dense(array: Any) -> np.ndarray:
-    if not scipy.sparse.issparse(array):
-        return array
-    if hasattr(array, "check_format"):
-        array.check_format(full_check=True)  # Bad indices would otherwise write out of bounds.
-    return array.toarray()
-
-
-def _bart_entry(header: Path, data: Path) -> Entry:
-    lines = header.read_text(encoding="utf-8-sig").splitlines()
-    sizes = next(line for line in lines if line.strip() and not line.startswith("#"))
-    shape = tuple(size for size in map(int, sizes.split()) if size != 1)
-    if data.stat().st_size != 8 * math.prod(shape):
-        raise InputError(f"{data} has {data.stat().st_size} bytes, but {header} promises {shape}")
-
-    def read() -> np.ndarray:
-        values = np.fromfile(data, np.complex64).reshape(shape, order="F")
-        return values if values.imag.any() else values.real  # The format has no real type.
-
-    return Entry(shape, np.complex64, read)

@@ -1,5 +1,5 @@
 """From a lab's plain arrays to (y, operator)."""
 
-from ldamp_tf.instruments.description import Instrument
+from ldamp_tf.instruments.instrument import Instrument
 
 __all__ = ["Instrument"]

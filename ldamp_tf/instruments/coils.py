@@ -18,7 +18,7 @@ def estimate_maps(kspace: np.ndarray, mask: np.ndarray) -> np.ndarray:
     They take up the image's smooth phase as well, which leaves a nearly real image to recover.
     """
     coils, *shape = kspace.shape
-    limits.check_array([coils, coils, *shape], np.complex64, "the coils' covariance", "give --maps")
+    limits.check_array([coils, coils, *shape], np.complex64, "the coils' covariance", "give `maps`")
     frequencies = _calibration_frequencies(mask)
     centre = kspace[:, frequencies[:, None], frequencies]
     kernel = min(KERNEL, len(frequencies) // 2 - 1)
@@ -51,5 +51,5 @@ def _calibration_frequencies(mask: np.ndarray) -> np.ndarray:
             return frequencies
     raise InputError(
         f"coil maps need the central {smallest}×{smallest} of k-space fully sampled; "
-        "give --maps, or --frames if the planes are not coils"
+        "give `maps`, or `frames` if the planes are not coils"
     )

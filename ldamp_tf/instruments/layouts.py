@@ -25,12 +25,12 @@ def arrange(y: np.ndarray, core: tuple[int, ...], colour: bool, flips: bool = Fa
     if not readings:
         raise InputError(
             f"y has shape {y.shape}, but the instrument gives {target} for each frame; "
-            "check --shape and the operator's file"
+            "check `shape` and the operator's file"
         )
     chosen = readings[0]
-    if any(not np.array_equal(other, chosen) for other in readings[1:]):
+    if any(not np.array_equal(other, chosen, equal_nan=True) for other in readings[1:]):
         note(
-            f"y of shape {y.shape} fits either way round, and is read as stored; see --transpose=y"
+            f"y of shape {y.shape} fits either way round, and is read as stored; see `transpose=y`"
         )
     is_stack = chosen.size > math.prod(target)
     return chosen.reshape((-1, *target) if is_stack else target)

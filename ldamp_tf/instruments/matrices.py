@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from ldamp_tf.core.errors import InputError, note
-from ldamp_tf.instruments.description import Instrument
+from ldamp_tf.instruments.description import Description
+from ldamp_tf.instruments.indices import from_zero
 from ldamp_tf.instruments.layouts import arrange
 from ldamp_tf.operators import Blocks, Matrix, Operator, per_channel
 
 
-def interpret(instrument: Instrument, y: np.ndarray | None) -> tuple[Any, Operator]:
+def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Operator]:
     block = instrument.block
-    if block is not None and block < 1:
-        raise InputError(f"--block is {block}; expected the side of a block in pixels")
     tile: tuple[int, ...] = (block, block) if block else instrument.plane
     if instrument.is_colour and not block and 3 * math.prod(tile) in instrument.matrix.shape:
         tile = (*tile, 3)  # One matrix mixes the channels.
@@ -30,7 +29,7 @@ def interpret(instrument: Instrument, y: np.ndarray | None) -> tuple[Any, Operat
 
     operator: Operator
     if block:
-        operator = Blocks(matrix, instrument.plane, _positions(instrument.positions))
+        operator = Blocks(matrix, instrument.plane, _positions(instrument, block))
     else:
         operator = Matrix(matrix, tile)
     if y is not None:
@@ -38,7 +37,7 @@ def interpret(instrument: Instrument, y: np.ndarray | None) -> tuple[Any, Operat
     return y, operator
 
 
-def _as_rows(instrument: Instrument, tile: tuple[int, ...]) -> np.ndarray:
+def _as_rows(instrument: Description, tile: tuple[int, ...]) -> np.ndarray:
     """The matrix as [m, n], its pixels row by row. It may also be a stack of patterns."""
     matrix, pixels = instrument.matrix, math.prod(tile)
     if "matrix" in instrument.transpose:
@@ -47,24 +46,25 @@ def _as_rows(instrument: Instrument, tile: tuple[int, ...]) -> np.ndarray:
         patterns = matrix if matrix.shape[1:] == tile else np.moveaxis(matrix, -1, 0)
         return patterns.reshape(-1, pixels)
     if matrix.ndim != 2 or pixels not in matrix.shape:
-        flag = "--block" if instrument.block else "--shape"
+        flag = "`block`" if instrument.block else "`shape`"
         raise InputError(
             f"the matrix has shape {matrix.shape}, but {flag} makes {pixels} pixels; "
             "one of its sides must be that long"
         )
     if matrix.shape == (pixels, pixels) and "matrix" not in instrument.transpose:
-        note("the matrix is square, and each row is read as one pattern; see --transpose=matrix")
+        note("the matrix is square, and each row is read as one pattern; see `transpose=matrix`")
     matrix = matrix if matrix.shape[1] == pixels else matrix.T
     if instrument.order == "F":
         return matrix[:, np.arange(pixels).reshape(tile, order="F").ravel()]
     return matrix
 
 
-def _positions(positions: np.ndarray | None) -> np.ndarray | None:
-    if positions is None:
+def _positions(instrument: Description, block: int) -> np.ndarray | None:
+    if (positions := instrument.positions) is None:
         return None
     if positions.ndim != 2 or 2 not in positions.shape:
         raise InputError(
-            f"--positions has shape {positions.shape}; expected a row and column for each block"
+            f"`positions` has shape {positions.shape}; expected a row and column for each block"
         )
-    return positions if positions.shape[1] == 2 else positions.T
+    grid = -(-np.array(instrument.plane) // block)
+    return from_zero(positions if positions.shape[1] == 2 else positions.T, grid, "positions")

@@ -106,7 +106,7 @@ def test_a_work_folder_refuses_other_flags_and_a_second_run(tmp_path):
         ):
             pass
     with (
-        pytest.raises(InputError, match=r"--rate=0\.1, not 0\.2"),
+        pytest.raises(InputError, match=r"`rate=0\.1`, not 0\.2"),
         Workdir(tmp_path).claim({"rate": 0.2, "steps": 2}),
     ):
         pass

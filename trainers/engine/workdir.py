@@ -60,7 +60,7 @@ class Workdir:
             lock = filelock.FileLock(self.path / ".lock").acquire(timeout=0)
         except filelock.Timeout:
             raise InputError(
-                f"another run is using {self.path}; choose another --workdir"
+                f"another run is using {self.path}; choose another `workdir`"
             ) from None
         with lock:
             for leftover in self.path.glob(".partial-*"):
@@ -76,14 +76,29 @@ class Workdir:
     def _refuse_other_runs(self, settings: Mapping[str, Any]) -> None:
         earlier = self.earlier_settings()
         if not earlier and self.model_path.exists():
-            raise InputError(f"{self.model_path} exists already; choose another --workdir")
+            raise InputError(f"{self.model_path} exists already; choose another `workdir`")
+        if not earlier and self._holds_foreign_settings(settings):
+            raise InputError(
+                f"{self._settings_path} is not a training run's, and would be overwritten; "
+                "choose another `workdir`"
+            )
         for name, before in earlier.items():
             is_new_budget = name in BUDGETS and before and settings.get(name)
             if settings.get(name) != before and not is_new_budget:
                 raise InputError(
-                    f"{self.path} was started with --{name}={before}, not {settings.get(name)}; "
-                    "repeat that value to resume, or choose another --workdir"
+                    f"{self.path} was started with `{name}={before}`, not {settings.get(name)}; "
+                    "repeat that value to resume, or choose another `workdir`"
                 )
+
+    def _holds_foreign_settings(self, settings: Mapping[str, Any]) -> bool:
+        """A run that stopped before its first checkpoint leaves settings of these same names."""
+        if not self._settings_path.exists():
+            return False
+        try:
+            found = json.loads(self._settings_path.read_bytes())
+        except ValueError:
+            return True
+        return not isinstance(found, dict) or 2 * len(found.keys() & settings) <= len(settings)
 
     def save(self, checkpoint: Checkpoint) -> None:
         if not self.is_chief:

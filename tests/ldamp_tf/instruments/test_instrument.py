@@ -7,7 +7,7 @@ import scipy.linalg
 from ldamp_tf import InputError, Instrument, recover
 from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.core.errors import InputNote
-from ldamp_tf.operators import MultiCoil, simulate
+from ldamp_tf.operators import MultiCoil, hadamard, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::ldamp_tf.core.errors.InputNote")
 
@@ -46,7 +46,7 @@ def test_column_major_blocks_in_a_padded_image(stored, rng):
 
 def test_a_y_that_fits_either_way_is_named(rng):
     instrument = Instrument(matrix=rng.random((4, 9)), block=3, shape=(6, 6))
-    with pytest.warns(InputNote, match="--transpose=y"):
+    with pytest.warns(InputNote, match="`transpose=y`"):
         instrument.interpret(rng.random((4, 4)))
 
 
@@ -89,7 +89,7 @@ def test_an_image_is_real_only_if_the_data_are_hermitian(photo, rng):
 
 
 def test_a_wrong_centering_flag_is_named(photo):
-    with pytest.warns(InputNote, match="--centered is probably wrong"):
+    with pytest.warns(InputNote, match="`centered` is probably wrong"):
         Instrument(centered=True, origin="corner").interpret(np.fft.fft2(photo()))
 
 
@@ -116,13 +116,63 @@ def test_coil_maps_are_given_or_estimated(photo, rng):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ({"matrix": np.ones((5, 12))}, "--shape"),
+        ({"matrix": np.ones((5, 12))}, "`shape`"),
         ({"matrix": np.ones((5, 13)), "shape": (3, 4)}, "12 pixels"),
         ({"matrix": np.ones((6, 12)), "shape": (3, 4)}, r"y has shape \(5,\)"),
-        ({"block": 3, "shape": (3, 4)}, "--block needs --matrix"),
-        ({}, "--matrix, --mask or --hadamard"),
+        ({"block": 3, "shape": (3, 4)}, "`block` needs `matrix`"),
+        ({}, "`matrix`, `mask` or `hadamard`"),
     ],
 )
 def test_mistakes_are_named(flags, words):
     with pytest.raises(InputError, match=words):
         Instrument(**flags).interpret(np.ones(5))
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("part", [slice(0, 300), slice(1, 300), slice(20, 300)])
+def test_row_numbers_count_from_zero_or_one(first, part, photo):
+    image, rows = photo(size=32), hadamard.coarse_to_fine((32, 32))[part]
+    y = scipy.linalg.hadamard(1024)[rows] @ image.ravel()
+    assert_explains(Instrument(hadamard=rows + first, shape=(32, 32)), y, image)
+
+
+def test_permutations_and_positions_from_one(rng):
+    image, order, matrix = rng.random((4, 4)), rng.permutation(16), rng.random((3, 4))
+    y = scipy.linalg.hadamard(16) @ image.ravel()[order]
+    camera = Instrument(hadamard="natural", permutation=order + 1, shape=(4, 4), readings="signed")
+    assert_explains(camera, y, image)
+    y = [matrix @ image[2:, :2].ravel(), matrix @ image[:2, 2:].ravel()]
+    camera = Instrument(matrix=matrix, block=2, positions=[[2, 1], [1, 2]], shape=(4, 4))
+    assert_explains(camera, y, image)
+
+
+@pytest.mark.parametrize("readings", ["signed", "binary", "pairs"])
+def test_a_missing_reading_spoils_no_other(readings, photo):
+    image, rows = photo(size=16), scipy.linalg.hadamard(256)[:100]
+    lit, dark = ((rows * sign > 0) @ image.ravel() for sign in (1, -1))
+    expected = np.where(np.arange(100) == 7, np.nan, lit - dark)
+    lit[7] = np.nan
+    y = {"signed": lit - dark, "binary": lit, "pairs": np.stack([lit, dark], 1)}[readings]
+    found, _ = Instrument(hadamard="natural", shape=(16, 16)).interpret(y)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_the_count_of_patterns_tells_readings_from_wavelengths(rng):
+    y = rng.standard_normal((40, 200))
+    for flags in ({"patterns": 40}, {"transpose": ("y",)}):
+        found, _ = Instrument(hadamard="natural", shape=(16, 16), **flags).interpret(y)
+        np.testing.assert_array_equal(found, y.T)
+    with pytest.raises(InputError, match="39 readings for 40 patterns"):
+        Instrument(hadamard="natural", shape=(16, 16), patterns=40).interpret(y[1:, 0])
+
+
+@pytest.mark.parametrize(("phase", "channels"), [(0, 1), (0.5, 2)])
+def test_half_a_plane_of_a_real_scene_gives_a_real_image(phase, channels, photo, rng):
+    rows, columns = np.meshgrid(*[np.fft.fftfreq(32)] * 2, indexing="ij")
+    mask = ((rows > 0) | ((rows == 0) & (columns >= 0))) & (np.hypot(rows, columns) < 0.3)
+    kspace = np.fft.fft2(photo(size=32) * np.exp(1j * phase) + 0.01j * rng.normal(size=(32, 32)))
+    assert Instrument().interpret(kspace * mask)[1].image_shape == (32, 32, channels)
+
+
+def test_the_operator_of_colour_kspace_has_three_channels():
+    assert Instrument(mask=np.eye(8), shape=(8, 8, 3)).operator().image_shape == (8, 8, 3)

@@ -14,6 +14,7 @@ from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.cli import shared_flags
 from ldamp_tf.inference import methods
 from ldamp_tf.operators import simulated
+from trainers.engine.workdir import Workdir
 
 
 @pytest.mark.parametrize("name", forked.BINARIES)
@@ -76,6 +77,19 @@ def test_evaluate_writes_records_and_figures(run, tmp_path):
     assert all(np.ptp(Image.open(tmp_path / name)) > 0 for name in ("r.png", "s.png"))
 
 
+def test_blocks_that_overhang_report_their_true_rate(photo, stored):
+    model = stored / "denoiser.keras"
+    (trial,) = ldamp_tf.evaluate({"": photo(size=40)}, "block", [0.25], ["ldit"], model, 1)
+    assert trial.rate == 4 * 272 / 40**2
+
+
+def test_a_users_own_settings_are_not_overwritten(tmp_path):
+    (tmp_path / "settings.json").write_text('{"steps": 3}')
+    with pytest.raises(ldamp_tf.InputError, match="overwritten"):
+        Workdir(tmp_path).claim({"steps": 1, "rate": 0.1, "data": "photos"}).__enter__()
+    assert (tmp_path / "settings.json").read_text() == '{"steps": 3}'
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
@@ -88,6 +102,9 @@ def test_evaluate_writes_records_and_figures(run, tmp_path):
         ("ldamp-recover good.npz", "--output"),
         ("ldamp-recover good.npz --output=big.png --reference=big.png", "overwritten"),
         ("ldamp-recover good.npz --output=x.png --metod=ldamp", "metod"),
+        ("ldamp-evaluate --model=good.npz --json=good.npz", "overwritten"),
+        ("ldamp-evaluate --model=. --json=good.npz", "overwritten"),
+        ("ldamp-recover good.npz --output=x.png --block=3", "--block needs --matrix"),
         ("ldamp-measure big.png --rate=0 --output=m.npz", "rate is 0"),
         ("ldamp-measure big.png --operator=gaussian --output=m.npz", "GiB"),
         ("ldamp-evaluate --rates=0.1,1.2 --json=r.json", "rate is 1.2"),

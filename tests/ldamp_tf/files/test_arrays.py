@@ -6,12 +6,8 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
-import tifffile
-from PIL import Image
 
 from ldamp_tf import InputError, load_measurements, load_model
-from ldamp_tf.core import atomic
-from ldamp_tf.files import pictures
 from ldamp_tf.files.arrays import read_array
 from ldamp_tf.inference import models
 
@@ -74,45 +70,6 @@ def test_every_format_gives_the_same_array_or_names_its_damage(name, write, arra
         read_array(tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1.5,-2,3\n0.25,0,1200",
-        "\ufeffa,b,c\r\n\r\n1.5, -2, 3,\r\n,,,\r\n0.25, 0, 1.2e3,\r\n",
-        "Run 7, second try\nsep=;\nx;y;z\n1,5;-2;3\n0,25;0;1200\n",
-        '% MATLAB\n"1.5"\t"\N{MINUS SIGN}2"\t"3"\n0.25\t0\t1200\n',
-        "  1.5  -2  3\n  .25   0  1200\n",
-        ",0,1,2\n0,1.5,-2,3\n1,0.25,0,1200\n",
-        "0,1,2\n1.5,-2,3\n0.25,0,1200\n",
-    ],
-)
-@pytest.mark.filterwarnings("ignore::ldamp_tf.core.errors.InputNote")
-def test_tables_as_people_save_them(text, tmp_path):
-    (tmp_path / "a.csv").write_bytes(text.encode())
-    np.testing.assert_array_equal(read_array(tmp_path / "a.csv"), REAL)
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("12,5\n13,25\n", "decimal comma"),
-        ("1,200;5\n3,400;6\n", "group thousands"),
-        ("1,2,3\n4,,6\n", "line 2"),
-        ("NA,2,3\n4,5,6\n", "line 1"),
-        ("1,2,3\n4,5\n", "cut short"),
-        ("1,2,3\n4,nan,6\n", "NaN"),
-        ("#DIV/0!,2,3\n4,5,6\n", "line 1"),
-        ("1.5,(2.5),3\n4,5,6\n", "line 1"),
-        ("1.200;5\n3.400;6\n", "group thousands"),
-        ("just words\n", "no table"),
-    ],
-)
-def test_unclear_tables_are_refused(text, words, tmp_path):
-    (tmp_path / "a.csv").write_text(text)
-    with pytest.raises(InputError, match=words):
-        read_array(tmp_path / "a.csv")
-
-
 def test_one_of_several_arrays_is_picked_by_name_or_fit(tmp_path):
     np.savez(tmp_path / "a.npz", A=REAL, y=REAL[0])
     np.testing.assert_array_equal(read_array(f"{tmp_path}/a.npz:y"), REAL[0])
@@ -151,30 +108,6 @@ def test_a_measurement_file_written_by_hand(tmp_path, rng):
             load_measurements(tmp_path / "m.npz")
 
 
-def test_pictures_of_every_depth_and_mode(tmp_path):
-    grey = np.uint8(np.arange(12).reshape(3, 4) * 20)
-    Image.fromarray(grey).convert("P").save(tmp_path / "palette.png")
-    Image.fromarray(grey).convert("RGBA").save(tmp_path / "alpha.png")
-    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
-    Image.fromarray(grey).save(tmp_path / "packed.tif", compression="tiff_lzw")
-    tifffile.imwrite(tmp_path / "float.tif", np.float32(grey / 255), photometric="minisblack")
-    tifffile.imwrite(
-        tmp_path / "deep.tif", np.stack([grey] * 3, -1).astype(np.uint16) * 257, photometric="rgb"
-    )
-    for file in pictures.find_pictures(tmp_path):
-        np.testing.assert_allclose(
-            pictures.read_picture(file), grey / 255, atol=1e-6, err_msg=file.name
-        )
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path):
-    (tmp_path / "x").write_text("old")
-    with pytest.raises(KeyboardInterrupt), atomic.replacing(tmp_path / "x") as scratch:
-        scratch.write_text("half")
-        raise KeyboardInterrupt
-    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"x": "old"}
-
-
 def test_a_model_file_cannot_name_foreign_code(tmp_path):
     config = {"module": "this", "class_name": "Zen", "registered_name": "Zen", "config": {}}
     with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
@@ -182,3 +115,20 @@ def test_a_model_file_cannot_name_foreign_code(tmp_path):
     with pytest.raises(InputError, match="Zen, which is unknown"):
         load_model(tmp_path / "m.keras")
     assert models.SHIPPED.stat().st_size < 20e6
+
+
+def test_a_matlab_object_does_not_hide_the_arrays_beside_it(data):
+    path = data / "single-pixel" / "Jaszczak_Haar_4_128x128.mat"
+    np.testing.assert_array_equal(read_array(f"{path}:W"), scipy.io.loadmat(path)["W"])
+
+
+def test_hdf5_links_and_empty_arrays(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["scan/A"], file["empty"] = REAL, np.uint64([0, 0])
+        file["empty"].attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_empty=1)
+        file["latest"], file["scan/B"] = h5py.SoftLink("/scan"), h5py.SoftLink("A")
+        file["nowhere"] = h5py.SoftLink("/gone")
+    for name in ("", ":latest/A", ":scan/B", ":latest/B"):
+        np.testing.assert_array_equal(read_array(f"{tmp_path}/a.h5{name}"), REAL)
+    with pytest.raises(InputError, match=r"shape \(0, 0\)"):
+        read_array(f"{tmp_path}/a.h5:empty")

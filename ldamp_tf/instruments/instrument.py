@@ -1,0 +1,113 @@
+"""From a description and a lab's files to y and its operator. Importing it loads no TensorFlow."""
+
+import copy
+import dataclasses
+import math
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ldamp_tf.core import limits
+from ldamp_tf.core.errors import check_finite
+from ldamp_tf.files import arrays
+from ldamp_tf.instruments.description import ARRAY_FIELDS, HADAMARD_ORDERS, Description
+
+if TYPE_CHECKING:
+    from ldamp_tf.operators import Operator
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Instrument(Description):
+    """The fields are the operator flags of `ldamp-recover`. An array is itself, or FILE[:NAME]."""
+
+    def interpret(self, y: Any) -> tuple[np.ndarray, Operator]:
+        """The measurements, in the form that `recover` takes, and their operator."""
+        loaded = self.loaded()
+        return loaded.build(loaded.read(y))
+
+    def operator(self) -> Operator:
+        """The operator alone, to train for or to export."""
+        return self.loaded().build(None)[1]
+
+    def loaded(self) -> Instrument:
+        """This description with its files read."""
+        found: dict[str, Any] = {
+            name: self._array(name, source)
+            for name in ARRAY_FIELDS
+            if (source := getattr(self, name)) is not None
+            and not (isinstance(source, str) and source in HADAMARD_ORDERS)
+        }
+        return copy.replace(self, **found)
+
+    def read(self, y: Any) -> np.ndarray:
+        """y from its file, NaN where a reading is missing. The instrument must be `loaded`."""
+        if self.shape is not None:
+            limits.check_recoverable(math.prod(self.shape))
+        if _is_file(y):
+            others = [np.shape(own) for own in (self.matrix, self.positions) if own is not None]
+            values = arrays.read_readings(y, lambda shape: shape not in others, self._count_test())
+        else:
+            values = _dense(y, "y")
+            arrays.check_readings(values, "y")
+        return values.T if "y" in self.transpose else values
+
+    def build(self, y: np.ndarray | None) -> tuple[Any, Operator]:
+        """`interpret`, for an instrument that is `loaded` and a y that is `read`."""
+        from ldamp_tf.instruments import kspace, matrices, single_pixel
+        from ldamp_tf.operators import Colour
+
+        kind = kspace if self.is_kspace else single_pixel if self.matrix is None else matrices
+        y, operator = kind.interpret(self, y)
+        return y, Colour(operator) if self.is_colour and operator.image_shape[2] == 1 else operator
+
+    @property
+    def _width(self) -> int:
+        """The pixels that one pattern covers."""
+        return self.block**2 if self.block else math.prod((self.shape or ())[:2])
+
+    def _array(self, name: str, source: Any) -> np.ndarray:
+        if not _is_file(source):
+            check_finite(array := _dense(source, name), name)
+            return array
+        match name:
+            case "matrix":
+                return arrays.read_array(source, self._could_be_matrix)
+            case "mask":
+                return arrays.read_mask(source)
+            case "positions":
+                return arrays.read_array(source, lambda shape: len(shape) == 2 and 2 in shape, True)
+        return arrays.read_array(source, whole_numbers=name != "maps")
+
+    def _could_be_matrix(self, shape: tuple[int, ...]) -> bool:
+        is_stack = len(shape) == 3 and math.prod(shape) % self._width == 0
+        holds_pixels = is_stack or self._width in shape or 3 * self._width in shape
+        return len(shape) > 1 and min(shape) > 1 and holds_pixels
+
+    def _count_test(self) -> arrays.Fits | None:
+        """Whether a table has the instrument's count of readings. None if that is not known."""
+        if self.is_kspace:
+            return lambda shape: self.mask is None or shape == self.mask.shape or 1 in shape
+        if self.matrix is None:
+            if isinstance(self.hadamard, str) and self.patterns is None:
+                return None
+            count = self.patterns or self.hadamard.size
+            return lambda shape: bool({count, 2 * count, 3 * count} & {*shape})
+        sizes = [*self.matrix.shape]
+        counts = {self.matrix.size // (self._width * colours) for colours in (1, 3)} & {*sizes}
+        if not self.block:
+            return lambda shape: any({count, 3 * count} & {*shape} for count in counts)
+        blocks = math.prod(-(-side // self.block) for side in self.plane)
+        blocks = blocks if self.positions is None else self.positions.size // 2
+        return lambda shape: any(math.prod(shape) % (blocks * count) == 0 for count in counts)
+
+
+def _is_file(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _dense(source: Any, name: str) -> np.ndarray:
+    if hasattr(source, "toarray"):
+        limits.check_array(source.shape, source.dtype, name)
+        source = source.toarray()
+    return np.asarray(source)
