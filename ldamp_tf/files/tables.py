@@ -66,7 +66,7 @@ class Table:
             if start < 0:
                 values, lines = np.insert(values, 0, np.nan, 0), np.insert(lines, 0, lines[0] - 1)
             remarks = {
-                f"line {self.lines[0]} only numbers the columns, and is left out": start > 0,
+                f"line {self.lines[0]} is taken for a header, and left out": start > 0,
                 f"line {self.lines[0]} is read as data, not as pandas' header": (
                     start == 0 and kind == "entries" and self.may_start_with_header
                 ),
@@ -81,6 +81,8 @@ class Table:
     def _starts(self, kind: str) -> list[int]:
         """The first row of data: 1 under a header of numbers, −1 for an empty first reading."""
         first, rest = self.values[0], self.values[1:]
+        if np.isnan(first).all():  # A missing reading, or dashes in place of units.
+            return [0, 1] if kind == "readings" else [int(any(self.header))]
         if kind == "readings" and self.follows_empty_line:
             return [0, -1]
         if kind == "readings" and len(rest) and _rises_evenly(first):
@@ -129,7 +131,8 @@ def find_table(grid: Grid, separator: str, what: object) -> Table:
     columns = _table_columns(rows, what)
     kinds = [_row_kind(row, columns) for row in rows]
     if "numbers" not in kinds:
-        raise InputError(f"{what} holds no table of numbers")
+        index = next(i for i, row in enumerate(rows) if _has_number(row))
+        raise InputError(f"{what}, line {index + 1}: {_fault(grid, rows, index, columns)}")
     first, last = _extent(rows, kinds, columns[0])
     if _is_header_over_an_index(rows[first]) and first < last:
         first += 1
@@ -161,7 +164,7 @@ def find_table(grid: Grid, separator: str, what: object) -> Table:
 def _table_columns(rows: list[list[Cell]], what: object) -> list[int]:
     """Those with numbers or times. A column of labels, or of remarks on few rows, is beside it."""
     filled: Counter[int] = Counter()
-    with_numbers = [row for row in rows if any(not isinstance(cell, Text) for cell in row)]
+    with_numbers = [row for row in rows if _has_number(row)]
     sample = with_numbers[len(with_numbers) // 4 :]  # Settings lie above.
     for row in sample[:: len(sample) // 200 + 1]:
         filled.update(
@@ -174,6 +177,10 @@ def _table_columns(rows: list[list[Cell]], what: object) -> list[int]:
     return [*range(columns[0], columns[-1] + 1)] if len(sample) < LEAST_AXIS else columns
 
 
+def _has_number(row: list[Cell]) -> bool:
+    return not all(isinstance(cell, Text) for cell in row)
+
+
 def _row_kind(row: list[Cell], columns: list[int]) -> str:
     if len(row) == len(columns) and not any(isinstance(cell, Text) for cell in row):
         return "numbers" if any(cell == cell for cell in row) else "missing"
@@ -182,7 +189,7 @@ def _row_kind(row: list[Cell], columns: list[int]) -> str:
     if row[0] is Text.COMMENT:
         return "comment"
     own = [row[c] for c in columns if c < len(row)]
-    has_more = any(not isinstance(cell, Text) for cell in row[columns[-1] + 1 :])
+    has_more = _has_number(row[columns[-1] + 1 :])
     if len(own) < len(columns) or has_more or {Text.WORDS, Text.COMMENT} & {*own}:
         return "other"
     numbers = [cell for cell in own if not isinstance(cell, Text)]

@@ -51,7 +51,7 @@ def test_tables_as_people_save_them(text, tmp_path):
         ("#DIV/0!,2,3\n4,5,6\n", "line 1"),
         ("1.5,(2.5),3\n4,5,6\n", "line 1"),
         ("1.200;5\n3.400;6\n", "group thousands"),
-        ("about 1.5\n2\n3\n", "line 1"),
+        ("about 1.5\n2\n3\n4\n5\n", "line 1"),
         ("just words\n", "no table"),
     ],
 )
