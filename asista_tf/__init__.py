@@ -1,12 +1,15 @@
-"""Many LASSO problems with one matrix, by unfolded solvers whose structure is learned."""
+"""A certified LASSO solver, and unfolded solvers whose structure is learned."""
 
 from ldamp_tf.core import startup
 
 if not startup.IN_BINARY:
-    from asista_tf.solving import NotConverged, solve
+    from asista_tf.regression import Fit
+    from asista_tf.solving import NotConverged, fit, path, solve
+    from asista_tf.unfolded.dictionary import factorise
     from asista_tf.unfolded.images import ImageModel
     from asista_tf.unfolded.layers import ADMM, FISTA, ISTA, LISTA
-    from asista_tf.unfolded.model import SparseModel, load_model
+    from asista_tf.unfolded.loading import load_model
+    from asista_tf.unfolded.model import SparseModel
     from asista_tf.unfolded.problem import Lasso
     from asista_tf.unfolded.search import ASISTA, Searched
 
@@ -16,11 +19,15 @@ __all__ = [
     "FISTA",
     "ISTA",
     "LISTA",
+    "Fit",
     "ImageModel",
     "Lasso",
     "NotConverged",
     "Searched",
     "SparseModel",
+    "factorise",
+    "fit",
     "load_model",
+    "path",
     "solve",
 ]

@@ -1,38 +1,20 @@
-"""`solve`: many right-hand sides, one matrix, and a certificate for each row."""
+"""`solve`, `path` and `fit`: LASSO solutions, with a certificate for each."""
 
-import functools
-import hashlib
-import os
-import threading
+import contextlib
 import warnings
-from collections import OrderedDict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
 from tqdm import tqdm
 
-from asista_tf.exact.active_set import padded_gram
-from asista_tf.exact.solver import ExactSolver, Solution
-from asista_tf.inputs import check_problem, checked_matrix
-from asista_tf.unfolded.dictionary import Dictionary, factorise, real_rows
-from asista_tf.unfolded.layers import Unfolded
-from asista_tf.unfolded.model import SparseModel, load_model
-from ldamp_tf.core import limits
+from asista_tf import inputs
+from asista_tf.regression import Fit, Regression
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError, InputNote
-from ldamp_tf.inference.models import fingerprint
 
-COHERENCE = 0.9
-CHUNK_VALUES = 2**16  # A chunk's x stays in the processor's cache.
-SYSTEM_VALUES = 2**24
-MOST_THREADS = 4
-KEPT_SOLVERS = 4
-
-_lock = threading.Lock()
-_solvers: OrderedDict[Any, Callable[..., Solution]] = OrderedDict()
+if TYPE_CHECKING:
+    from asista_tf.unfolded.model import SparseModel
 
 
 class NotConverged(InputNote):
@@ -44,105 +26,109 @@ class NotConverged(InputNote):
 def solve(
     Y: Any,
     A: Any,
-    lam: float,
+    lam: Any,
+    tolerance: float = 1e-4,
+    model: SparseModel | PathLike | None = None,
+    nonnegative: bool = False,
+    **options: Any,
+) -> Any:
+    """Minimises ½‖y − Ax‖² + λ‖x‖₁ for each row y of Y: [k, m] → [k, n].
+
+    One y may also be [m] or a column [m, 1], and x follows it. The `options` are those of `fit`;
+    with `intercept=True` the result is (X, intercepts).
+    """
+    found = fit(Y, A, lam, tolerance, model, nonnegative, **options)
+    x, intercept = found.x, found.intercept
+    if np.ndim(Y) == 1:
+        x, intercept = x[0], intercept[0]
+    elif np.shape(Y)[1] != np.shape(A)[0]:
+        x = x.T
+    return (x, intercept) if options.get("intercept") else x
+
+
+def fit(
+    Y: Any,
+    A: Any,
+    lam: Any,
     tolerance: float = 1e-4,
     model: SparseModel | PathLike | None = None,
     nonnegative: bool = False,
     *,
+    ridge: float = 0.0,
+    weights: Any = None,
+    sample_weights: Any = None,
+    intercept: bool = False,
     progress: bool = False,
-) -> np.ndarray:
-    """Minimises ½‖y − Ax‖² + λ‖x‖₁ for each row y of Y: [k, m] → [k, n], or [m] → [n].
+) -> Fit:
+    """Minimises ½ Σ sᵢ|yᵢ − (Ax)ᵢ − b|² + λ Σ wⱼ|xⱼ| + ½ ridge ‖x‖² for each row y of Y.
+
+    A is an array, a SciPy sparse matrix or a linear operator. `lam` is one number, or one for each
+    row; w are the `weights`, s the `sample_weights`, and b is zero without `intercept`.
 
     `tolerance` bounds each row's duality gap relative to its objective, and a `NotConverged`
     warning names the rows that miss it. The result has double precision, which the gap needs.
     """
-    matrix, targets = checked_matrix(A), np.asarray(Y)
-    check_problem(targets, matrix, lam)
-    if not 0 < tolerance < 1:
-        raise InputError(f"tolerance is {tolerance}; expected a number between 0 and 1")
-    is_complex = np.iscomplexobj(matrix) or np.iscomplexobj(targets)
-    matrix = matrix.astype(complex) if is_complex else matrix
-    graph = _graph(matrix, lam, nonnegative, model)
-
-    rows = np.atleast_2d(targets)
-    x = np.empty((len(rows), matrix.shape[1]), complex if is_complex and not nonnegative else float)
-    gaps, size = np.empty(len(rows)), chunk_size(matrix.shape)
-    constants = tf.constant(lam, tf.float64), tf.constant(tolerance, tf.float64)
-
-    def solve_chunk(start: int) -> int:
-        part = slice(start, start + size)
-        solution = graph(tf.constant(real_rows(rows[part], is_complex)), *constants)
-        x[part], gaps[part] = np.asarray(solution.x).view(x.dtype), solution.gap
-        return len(solution.gap)
-
-    # Small operations leave cores idle, so several chunks run at once.
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
-    try:
-        with tqdm(
-            total=len(rows), unit="row", disable=None if progress else True, leave=False
-        ) as bar:
-            for count in pool.map(solve_chunk, range(0, len(rows), size)):
-                bar.update(count)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    _report(gaps, tolerance)
-    return x if targets.ndim == 2 else x[0]
-
-
-def chunk_size(shape: tuple[int, ...]) -> int:
-    return max(1, min(CHUNK_VALUES // shape[1], SYSTEM_VALUES // min(shape) ** 2))
-
-
-def exact_solver(dictionary: Dictionary, learned: Unfolded | None = None) -> ExactSolver:
-    """Chooses the way that suits the matrix."""
-    columns = dictionary.matrix.shape[1]
-    if dictionary.pairs or 8 * columns**2 > min(limits.most_array_bytes(), 2**31):
-        return ExactSolver(dictionary, None, learned=learned)
-    gram = padded_gram(dictionary.matrix.numpy())
-    lengths = np.sqrt(np.diag(gram)[1:]) + 1e-300
-    sample = np.arange(0, columns, max(columns // 256, 1))
-    cosines = np.abs(gram[1 + sample, 1:]) / lengths[sample, None] / lengths
-    cosines[np.arange(len(sample)), sample] = 0
-    return ExactSolver(
-        dictionary, tf.constant(gram), bool(np.median(cosines.max(1)) > COHERENCE), learned
-    )
-
-
-def _graph(
-    matrix: np.ndarray, lam: float, nonnegative: bool, model: SparseModel | PathLike | None
-) -> Callable[..., Solution]:
-    """A second call with the same matrix factors and traces nothing."""
-    loaded = model
+    inputs.check_share(tolerance, "tolerance")
+    options = {"ridge": ridge, "weights": weights, "sample_weights": sample_weights}
+    regression = Regression(Y, A, nonnegative=nonnegative, intercept=intercept, **options)
+    lams = _checked_lams(lam, "lam", len(regression.targets), regression)
+    start = None
     if model is not None:
-        is_object = isinstance(model, SparseModel)
-        loaded = model if isinstance(model, SparseModel) else _load(fingerprint(model))
-        loaded.check_trained_for(matrix, lam, nonnegative, "the model" if is_object else str(model))
-    digest = hashlib.sha1(np.ascontiguousarray(matrix).data, usedforsecurity=False).digest()
-    key = (digest, matrix.shape, matrix.dtype, nonnegative, loaded)
-    with _lock:
-        if key not in _solvers:
-            solver = exact_solver(factorise(matrix, nonnegative), getattr(loaded, "solver", None))
-            number = tf.TensorSpec([], tf.float64)
-            rows = tf.TensorSpec([None, solver.dictionary.matrix.shape[0]], tf.float64)
-            traced = tf.function(solver.__call__, autograph=False)
-            _solvers[key] = traced.get_concrete_function(rows, number, number)
-            if len(_solvers) > KEPT_SOLVERS:
-                _solvers.popitem(last=False)
-        _solvers.move_to_end(key)
-        return _solvers[key]
+        if ridge or intercept or weights is not None or sample_weights is not None:
+            raise InputError("a `model` is for the plain LASSO: no ridge, weights or intercept")
+        start = _learned_start(model, regression, A, lams)
+    with contextlib.ExitStack() as stack:
+        report: Callable[[int], object] = int
+        if progress:
+            bar = tqdm(total=len(lams), unit="row", disable=None, leave=False)
+            report = stack.enter_context(bar).update
+        found = regression.solve(lams, tolerance, start=start, is_learned=True, report=report)
+    _warn_of_gaps(found.gap, tolerance)
+    return found
 
 
-@functools.lru_cache(maxsize=KEPT_SOLVERS)
-def _load(source: tuple[PathLike, int]) -> SparseModel:
-    return load_model(source[0])
+def path(y: Any, A: Any, lams: Any, tolerance: float = 1e-4, **options: Any) -> Any:
+    """The solutions for one y at each of `lams`, in their order: [len(lams), n].
+
+    The `options` are `nonnegative`, `ridge`, `weights`, `sample_weights` and `intercept`, as for
+    `solve`.
+    """
+    inputs.check_share(tolerance, "tolerance")
+    regression = Regression(y, A, **options)
+    if len(regression.targets) != 1:
+        raise InputError(f"`y` holds {len(regression.targets)} rows; a path is for one")
+    found = regression.path(_checked_lams(lams, "lams", np.size(lams), regression), tolerance)
+    _warn_of_gaps(found.gap, tolerance)
+    return (found.x, found.intercept) if options.get("intercept") else found.x
 
 
-def _report(gaps: np.ndarray, tolerance: float) -> None:
+def _checked_lams(given: Any, name: str, count: int, regression: Regression) -> np.ndarray:
+    lams, design = inputs.amounts(given, name, count, "rows"), regression.design
+    if not (lams.all() or design.nonnegative or design.ridge):
+        raise InputError(
+            f"`{name}` is 0, which leaves plain least squares; raise it, or use `nonnegative=True`"
+        )
+    return lams
+
+
+def _learned_start(
+    source: SparseModel | PathLike, regression: Regression, A: Any, lams: np.ndarray
+) -> Callable[[slice], np.ndarray]:
+    from asista_tf.unfolded.loading import sparse_model  # Only a model needs TensorFlow.
+
+    model = sparse_model(source)
+    name = "the model" if model is source else str(source)
+    matrix = inputs.dense_matrix(A).astype(complex if regression.is_complex else float, copy=False)
+    model.check_trained_for(matrix, lams, regression.design.nonnegative, name)
+    return lambda part: model.estimate(regression.targets[part])
+
+
+def _warn_of_gaps(gaps: np.ndarray, tolerance: float) -> None:
     late = np.flatnonzero(~(gaps <= tolerance))
     if late.size:
         warning = NotConverged(
             f"{late.size} of {len(gaps)} rows did not converge (first: row {late[0]}; "
-            f"worst gap {gaps.max():.1e}); raise the tolerance or lam"
+            f"worst gap {gaps.max():.1e}); raise `tolerance` or `lam`"
         )
         warning.rows = late
-        warnings.warn(warning, stacklevel=3)
+        warnings.warn(warning, skip_file_prefixes=(__file__.removesuffix(".py"),))

@@ -9,7 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from asista_tf.unfolded.model import SparseModel, load_model
+from asista_tf.unfolded.loading import sparse_model
+from asista_tf.unfolded.model import SparseModel
 from export import assets, signatures, sparse
 from export.signatures import Signature
 from ldamp_tf.core.atomic import PathLike
@@ -48,7 +49,7 @@ def export_sparse(
     output: PathLike, model: SparseModel | PathLike, tolerance: float = 1e-4, name: str = "ldamp"
 ) -> Path:
     """Exports what `solve` does with this model, and returns the new version's folder."""
-    loaded = model if isinstance(model, SparseModel) else load_model(model)
+    loaded = sparse_model(model)
     return _publish(Path(output), sparse.signature(loaded, tolerance), name, TOLERANCES["float32"])
 
 

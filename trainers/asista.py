@@ -16,6 +16,7 @@ from asista_tf.unfolded.model import SparseModel
 from asista_tf.unfolded.search import ASISTA, Searched
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError
+from ldamp_tf.files.arrays import read_array
 from ldamp_tf.files.results import write_array
 from ldamp_tf.operators import random_operator
 from trainers.data import sources
@@ -48,9 +49,10 @@ def train(
     lam = recipe.lam if recipe.lam is not None else IMAGE_LAM if recipe.images else SLIDES_LAM
     inputs.check_lam(lam)
     if matrix is None and measurements is not None:
-        raise InputError("--measurements needs their --matrix")
+        raise InputError("`measurements` need their `matrix`")
     if recipe.images and matrix is not None:
-        raise InputError("--images are measured by --operator, not by --matrix")
+        raise InputError("`images` are measured by `operator`, not by `matrix`")
+    matrix = None if matrix is None else inputs.dense_matrix(matrix)
     arrays = {"matrix": matrix, "measurements": measurements, "truth": truth}
     settings = dataclasses.asdict(recipe) | {name: _digest(array) for name, array in arrays.items()}
 
@@ -59,8 +61,7 @@ def train(
             model, loss, held_out, batches = _image_task(recipe, lam)
         else:
             if matrix is None:
-                matrix = synthetic.slides_matrix(recipe.seed)
-                write_array(Path(folder) / "matrix.npy", matrix)
+                matrix = _write_slides_matrix(Path(folder) / "matrix.npy", recipe.seed)
             model, loss, held_out, batches = _vector_task(recipe, lam, matrix, measurements, truth)
         harden = recipe.solver == "searched" if recipe.harden is None else recipe.harden
         rate = recipe.learning_rate or RATE
@@ -82,14 +83,12 @@ def _vector_task(
     y: np.ndarray | None,
     truth: np.ndarray | None,
 ) -> Task:
-    matrix = inputs.checked_matrix(matrix)
     count = int(np.clip(MOST_VALUES // matrix.shape[1], 256, MOST_ROWS))
     if y is None:
         truth, y = synthetic.sample(matrix, count, recipe.seed, recipe.nonnegative)
-    inputs.check_problem(y, matrix, lam)
-    y = np.atleast_2d(y)
+    y = inputs.checked_rows(y, matrix.shape)
     if recipe.loss == "mse" and (truth is None or truth.shape != (len(y), matrix.shape[1])):
-        raise InputError(f"--loss=mse needs --truth of shape {(len(y), matrix.shape[1])}")
+        raise InputError(f"`loss=mse` needs `truth` of shape {(len(y), matrix.shape[1])}")
     chosen = np.random.default_rng(recipe.seed).permutation(len(y))[:count]
     matrix = matrix.astype(complex) if np.iscomplexobj(y) else matrix
     dictionary = factorise(matrix, recipe.nonnegative)
@@ -123,6 +122,16 @@ def _image_task(recipe: SparseRecipe, lam: float) -> Task:
         held_out,
         patches.dataset,
     )
+
+
+def _write_slides_matrix(path: Path, seed: int) -> np.ndarray:
+    matrix = synthetic.slides_matrix(seed)
+    if path.exists() and not np.array_equal(read_array(path), matrix):
+        raise InputError(
+            f"{path} would be overwritten; name it as `matrix`, or choose another `workdir`"
+        )
+    write_array(path, matrix)
+    return matrix
 
 
 def _digest(array: np.ndarray | None) -> str | None:

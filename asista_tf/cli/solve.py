@@ -6,6 +6,7 @@ Example:
 
 import sys
 import warnings
+from pathlib import Path
 
 from absl import flags
 
@@ -16,8 +17,10 @@ NOT_CONVERGED = 3
 
 
 def define_flags() -> None:
-    flags.DEFINE_string("matrix", None, "FILE[:NAME] of A, [m, n].")
-    flags.DEFINE_float("lam", None, "λ, above 0.")
+    flags.DEFINE_string(
+        "matrix", None, "FILE[:NAME] of A, [m, n]. A SciPy sparse .npz stays sparse."
+    )
+    flags.DEFINE_float("lam", None, "λ, above 0; or 0 with --nonnegative.")
     flags.DEFINE_string("output", None, "The .npy file for X, [k, n].")
     flags.DEFINE_string("model", None, "A model.keras of asista-train for this matrix and λ.")
     flags.DEFINE_float(
@@ -30,19 +33,22 @@ def main(arguments: list[str]) -> None:
     import numpy as np
 
     from asista_tf import inputs
+    from asista_tf.solving import NotConverged, solve
     from ldamp_tf.core import atomic
     from ldamp_tf.files import arrays, results
 
     path = command.only_argument(arguments, "file of right-hand sides")
     command.need("matrix", "lam", "output")
     atomic.check_writable(FLAGS.output, [".npy"])
-    atomic.check_distinct([FLAGS.output], [arrays.split_name(s)[0] for s in (path, FLAGS.matrix)])
+    sources = [*arrays.files_of(path), *arrays.files_of(FLAGS.matrix)]
+    if FLAGS.model:
+        sources += filter(Path.is_file, (Path(FLAGS.model), Path(FLAGS.model, "model.keras")))
+    atomic.check_distinct([FLAGS.output], sources)
     matrix = inputs.read_matrix(FLAGS.matrix)
     targets = inputs.read_targets(path, matrix)
-    inputs.check_problem(targets, matrix, FLAGS.lam)
-
-    command.start_tensorflow()
-    from asista_tf.solving import solve
+    if FLAGS.model:
+        inputs.checked_rows(targets, matrix.shape)
+        command.start_tensorflow()
 
     with warnings.catch_warnings(record=True) as complaints:
         x = solve(
@@ -59,9 +65,10 @@ def main(arguments: list[str]) -> None:
     print(
         f"{FLAGS.output}: {rows} rows, with {np.count_nonzero(x) / rows:.1f} non-zeros on average"
     )
-    if complaints:
-        print(f"warning: {complaints[0].message}", file=sys.stderr)
-        sys.exit(NOT_CONVERGED)
+    for complaint in complaints:
+        if complaint.category is NotConverged:
+            print(f"warning: {command.as_flags(str(complaint.message))}", file=sys.stderr)
+            sys.exit(NOT_CONVERGED)
 
 
 def run() -> None:

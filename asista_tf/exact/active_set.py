@@ -1,56 +1,57 @@
 """Exact steps on each row's support: feature-sign search (Lee, Battle, Raina and Ng 2007)."""
 
-import numpy as np
-import tensorflow as tf
+from typing import Any
 
-from asista_tf.unfolded.problem import Lasso
+from asista_tf.exact.problem import TINY, Problem, Rows, Solution, until_certified
+from asista_tf.exact.rounds import Array
 
 DAMPING = 1e-11  # Turns a singular step into a long one, which ends by dropping an entry.
 
 
-def newton_step(
-    problem: Lasso, gram: tf.Tensor, x: tf.Tensor, correlation: tf.Tensor, settled: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
+def finish(
+    problem: Problem, gram: Array, rows: Rows, start: Solution, tolerance: Array, most_rounds: int
+) -> Solution:
     """Moves to the optimum for the present signs, or as far as the first entry that reaches zero.
 
-    A row that got all the way is `settled`, and first admits the entry that most wants in.
+    A row that got all the way admits the entry that most wants in. The objective only falls and
+    no support comes twice, so this ends.
     """
-    size = x.shape[1]
-    pull = tf.where(x == 0, problem.pull(correlation), 0)
-    admits = settled & (tf.reduce_max(pull, 1) > problem.lam)
-    newcomer = tf.one_hot(tf.where(admits, tf.argmax(pull, 1), -1), size, dtype=x.dtype)
-    signs = tf.sign(x + newcomer * correlation)
+    xp, width = problem.xp, gram.shape[0]
 
-    # Each row's support, packed to the left of a table as wide as the largest.
-    members = tf.cast(tf.where(signs != 0), tf.int32)
-    counts = tf.math.unsorted_segment_sum(
-        tf.ones_like(members[:, 0]), members[:, 0], tf.shape(x)[0]
+    def advance(x: Array, rows: Rows) -> tuple[Any, ...]:
+        x, got_there = _step(problem, gram, x, rows)
+        correlation = problem.correlate(x, rows)
+        objective, gap, pull = problem.certify(x, correlation, rows)
+
+        flat = xp.reshape(x, [-1])
+        best = xp.arange(xp.size(gap)) * width + xp.argmax(pull, 1)
+        is_outside = xp.sign(xp.take(flat, best)) ** 2 < 1
+        wants_in = is_outside & (xp.take(xp.reshape(pull, [-1]), best) > rows.lam)
+        newcomers = xp.take(best, xp.flatnonzero(got_there & wants_in & (gap > tolerance)))
+        # It enters with a value that is too small to matter, and only holds its sign.
+        signs = xp.sign(xp.take(xp.reshape(correlation, [-1]), newcomers))
+        x = xp.reshape(xp.put(flat, newcomers, TINY * signs), [-1, width])
+        return False, objective, gap, x, rows
+
+    return until_certified(xp, advance, start, (rows,), tolerance, most_rounds)
+
+
+def _step(problem: Problem, gram: Array, x: Array, rows: Rows) -> tuple[Array, Array]:
+    xp, width = problem.xp, gram.shape[0]
+    flat = xp.reshape(x, [-1])
+    members = xp.flatnonzero(flat != 0)
+    row, column = members // width, members % width
+    own = xp.take(flat, members)
+    signs, damping = xp.sign(own), DAMPING * xp.take(problem.squares, column)
+    wanted = (
+        xp.take(xp.reshape(rows.correlation, [-1]), members)
+        - xp.take(rows.lam, row) * xp.take(problem.weights, column) * signs
+        + damping * own
     )
-    places = tf.range(tf.shape(members)[0]) - tf.gather(
-        tf.cumsum(counts, exclusive=True), members[:, 0]
-    )
-    slots = tf.stack([members[:, 0], places], 1)
-    shape = [tf.shape(x)[0], tf.maximum(tf.reduce_max(counts), 1)]
+    move = xp.solve_blocks(gram, row, column, wanted, damping) - own
 
-    def packed(values: tf.Tensor) -> tf.Tensor:
-        return tf.scatter_nd(slots, tf.gather_nd(values, members), shape)
-
-    columns = tf.scatter_nd(slots, members[:, 1] + 1, shape)  # `gram` has zeros at index 0.
-    system = tf.gather(tf.reshape(gram, [-1]), columns[:, :, None] * (size + 1) + columns[:, None])
-    system += tf.linalg.diag(tf.cast(columns == 0, x.dtype))
-    own, own_signs = packed(x), packed(signs)
-    wanted = packed(correlation) - problem.lam * own_signs
-    move = tf.linalg.cholesky_solve(tf.linalg.cholesky(system), wanted[..., None])[..., 0]
-
-    reach = tf.where(move * own_signs < 0, tf.math.divide_no_nan(-own, move), 2)
-    length = tf.minimum(tf.reduce_min(reach, 1, keepdims=True), 1)
-    moved = tf.where(reach > length, own + length * move, 0)
-    x = tf.ensure_shape(tf.scatter_nd(members, tf.gather_nd(moved, slots), tf.shape(x)), x.shape)
-    return x, length[:, 0] == 1
-
-
-def padded_gram(matrix: np.ndarray) -> np.ndarray:
-    """AᵀA, a little damped, behind a row and a column of zeros."""
-    gram = matrix.T @ matrix
-    gram[np.diag_indices_from(gram)] *= 1 + DAMPING
-    return np.pad(gram, [(1, 0), (1, 0)])
+    reach = xp.abs(own) / xp.maximum(-move * signs, xp.abs(own) / 2)
+    length = xp.minimum(xp.segment_min(reach, row, xp.size(rows.lam)), 1)
+    taken = xp.take(length, row)
+    moved = (own + taken * move) * xp.cast(reach > taken, xp.float64)
+    return xp.reshape(xp.put(flat, members, moved), [-1, width]), length >= 1

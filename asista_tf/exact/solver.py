@@ -1,107 +1,64 @@
-"""From any start to a certified LASSO solution, as one graph that drops rows as they finish."""
+"""From any start to a certified solution: the algorithm, for Python and for exports."""
 
 import dataclasses
-from typing import Any, NamedTuple
 
-import tensorflow as tf
+import numpy as np
 
-from asista_tf.exact.active_set import newton_step
-from asista_tf.exact.batching import until_done
-from asista_tf.exact.support import find_support
-from asista_tf.unfolded.dictionary import Dictionary
-from asista_tf.unfolded.layers import State, Unfolded, admm_step
-from asista_tf.unfolded.problem import Lasso
+from asista_tf.exact import active_set
+from asista_tf.exact.admm import Factor, find_support
+from asista_tf.exact.descent import descend
+from asista_tf.exact.problem import Problem, Rows, Solution
+from asista_tf.exact.rounds import Array
 
-COHERENT_START = 2  # Entries kept of a learned start, where the columns are nearly alike.
-ADMM_STEPS = 20
-MOST_ADMM_ROUNDS = 2500
-
-
-class Solution(NamedTuple):
-    x: tf.Tensor
-    gap: tf.Tensor
+COHERENCE = 0.9
+MOST_ROUNDS = 20_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class ExactSolver:
-    """Float32 layers find each row's support; float64 then solves on it and certifies.
+class Solver:
+    """Cheap steps find each row's support, and exact steps on it finish.
 
-    `gram` is from `padded_gram`; without one, as for complex x, ADMM goes all the way.
-    With `coherent` columns, ADMM spreads each entry over its look-alikes, so it is left out.
+    The cheap steps are ADMM's given a `factor`, and else FISTA's. Exact steps need the `gram`
+    matrix; without it FISTA finishes. On `coherent` columns, cheap steps spread each entry over
+    its look-alikes, so they are left out.
     """
 
-    dictionary: Dictionary
-    gram: tf.Tensor | None
+    problem: Problem
+    rank: int  # At least that of A.
+    gram: Array | None = None
+    factor: Factor | None = None
     coherent: bool = False
-    learned: Unfolded | None = None
 
-    def __call__(self, y: tf.Tensor, lam: tf.Tensor, tolerance: tf.Tensor) -> Solution:
-        problem, reduced, unit = self.dictionary.reduce(y, lam)
-        x = tf.zeros([tf.shape(y)[0], problem.operator.shape[1]])
-        if self.learned is not None:
-            x = self.learned.unroll(reduced, problem)[0]
-            x = _if_better(x, reduced, problem)
-        if self.gram is None:
-            return self._admm(tf.cast(x, tf.float64), y, lam, tolerance)
-        if not self.coherent:
-            x = _if_better(
-                find_support(x, reduced, problem, self.learned is not None), reduced, problem
-            )
-        x = _strongest(x, COHERENT_START if self.coherent else problem.operator.shape[0])
-        return self._active_set(tf.cast(x, tf.float64) * unit, y, lam, tolerance)
-
-    def _active_set(
-        self, x: tf.Tensor, y: tf.Tensor, lam: tf.Tensor, tolerance: tf.Tensor
+    def __call__(
+        self, rows: Rows, start: Array | None, tolerance: Array, most_rounds: int = MOST_ROUNDS
     ) -> Solution:
-        """The objective only falls and no support comes twice, so this ends."""
-        problem = self.dictionary.problem(lam)
+        problem, xp = self.problem, self.problem.xp
+        x = xp.zeros_like(rows.correlation) if start is None else self._if_sane(start, rows)
+        if self.factor is not None:
+            warm = None if start is None else x
+            x = find_support(problem, self.factor, rows, warm, self.gram is not None)
+            x = self._if_sane(x, rows)
+        if self.gram is None:
+            return descend(problem, rows, x, tolerance, most_rounds)
+        zero = xp.zeros_like(rows.lam)
+        found = Solution(x, zero + np.inf, zero + np.inf, zero)
+        if self.factor is None and not self.coherent:
+            found = descend(problem, rows, x, tolerance, most_rounds, until_steady=True)
+        return active_set.finish(problem, self.gram, rows, found, tolerance, most_rounds)
 
-        def advance(_: tf.Tensor, rows: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
-            x, _, y, correlation, settled = rows
-            x, settled = newton_step(problem, self.gram, x, correlation, settled)
-            gap, correlation = problem.gap(x, y)
-            return x, gap, y, correlation, settled
-
-        gap, correlation = problem.gap(x, y)
-        rows = (x, gap, y, correlation, tf.ones_like(gap, tf.bool))
-        most = 100 + 20 * min(problem.operator.shape)
-        return Solution(*until_done(lambda rows: ~(rows[1] > tolerance), advance, rows, most, 2))
-
-    def _admm(self, x: tf.Tensor, y: tf.Tensor, lam: tf.Tensor, tolerance: tf.Tensor) -> Solution:
-        whole = self.dictionary.problem(lam)
-        problem, reduced, unit = self.dictionary.reduce(y, lam, tf.float64)
-
-        def advance(_: tf.Tensor, rows: tuple[Any, ...]) -> tuple[Any, ...]:
-            _, _, state, y, reduced, lams, unit = rows
-            own = dataclasses.replace(problem, lam=lams)
-            _, state = tf.while_loop(
-                lambda done, _: done < ADMM_STEPS,
-                lambda done, state: (done + 1, admm_step(state, reduced, own)),
-                (0, state),
-            )
-            return state.x * unit, whole.gap(state.x * unit, y)[0], state, y, reduced, lams, unit
-
-        ridge = problem.usual_ridge(reduced)
-        pushed = problem.gradient_step(x, reduced, 1 / ridge)
-        state = State(x, (pushed - problem.shrink(pushed, 1 / ridge), ridge))
-        rows = (x * unit, whole.gap(x * unit, y)[0], state, y, reduced, problem.lam, unit)
-        return Solution(
-            *until_done(lambda rows: ~(rows[1] > tolerance), advance, rows, MOST_ADMM_ROUNDS, 2)
-        )
+    def _if_sane(self, x: Array, rows: Rows) -> Array:
+        """Zero where x is plainly worse. Fast steps overshoot on purpose, and fail on some rows."""
+        xp, penalty = self.problem.xp, self.problem.penalty
+        x = xp.maximum(x, 0) if penalty.nonnegative else x
+        is_sane = rows.lam * penalty.total(x, self.problem.weights) <= rows.energy / 2
+        if self.gram is not None:
+            is_sane &= xp.count(x != 0) <= 2 * self.rank
+        return xp.where(is_sane[:, None], x, 0)
 
 
-def _if_better(x: tf.Tensor, y: tf.Tensor, problem: Lasso) -> tf.Tensor:
-    """x where it beats zero. Fast steps overshoot on purpose, and can fail on unusual rows."""
-    x = tf.nn.relu(x) if problem.nonnegative else x
-    helps = problem.objective(x, y) < tf.reduce_sum(tf.square(y), 1) / 2
-    return tf.where(helps[:, None], x, 0)
-
-
-def _strongest(x: tf.Tensor, count: int) -> tf.Tensor:
-    """x with no more than `count` entries in a row."""
-    if count >= x.shape[1]:
-        return x
-    crowded = tf.where(tf.math.count_nonzero(x, 1, dtype=tf.int32) > count)
-    rows = tf.gather_nd(x, crowded)
-    bar = tf.math.top_k(tf.abs(rows), count + 1).values[:, -1:]
-    return tf.tensor_scatter_nd_update(x, crowded, tf.where(tf.abs(rows) > bar, rows, 0))
+def is_coherent(gram: np.ndarray, lengths: np.ndarray) -> bool:
+    """Whether most columns have a near twin."""
+    sample = np.arange(0, len(gram), max(len(gram) // 32, 1))
+    cosines = np.abs(gram[sample]) / lengths / lengths[sample, None]
+    cosines[np.arange(len(sample)), sample] = 0
+    return bool(np.mean(cosines.max(1) > COHERENCE) > 0.5)

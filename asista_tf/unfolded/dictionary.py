@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from asista_tf.exact.factors import eigenvectors, real_form
 from asista_tf.unfolded.problem import Lasso
 from ldamp_tf.linalg.spectra import Spectrum
-
-RANK_TOLERANCE = 1e-14
 
 
 class Dense(tf.linalg.LinearOperatorFullMatrix):
@@ -75,8 +74,7 @@ def factorise(matrix: np.ndarray, nonnegative: bool = False) -> Dictionary:
     size = np.abs(real).max() or 1
     scaled = real / size
     if len(real) <= real.shape[1]:
-        values, basis = np.linalg.eigh(scaled @ scaled.T)
-        basis = basis[:, values >= RANK_TOLERANCE * values[-1]]
+        basis = eigenvectors(scaled @ scaled.T)[1]
     else:
         basis = np.linalg.svd(scaled, full_matrices=False).U
     rows = basis.T @ scaled
@@ -85,15 +83,3 @@ def factorise(matrix: np.ndarray, nonnegative: bool = False) -> Dictionary:
     return Dictionary(
         double(real), double(basis), double(rows / norm), double(norm * size), nonnegative, pairs
     )
-
-
-def real_form(matrix: np.ndarray, pairs: bool) -> np.ndarray:
-    """The float64 matrix that acts on (real, imaginary) neighbours as a complex one does."""
-    if not np.iscomplexobj(matrix):
-        return matrix.astype(np.float64)
-    real = np.kron(matrix.real, np.eye(2)) + np.kron(matrix.imag, [[0.0, -1.0], [1.0, 0.0]])
-    return real if pairs else real[:, 0::2]
-
-
-def real_rows(y: np.ndarray, is_complex: bool) -> np.ndarray:
-    return np.ascontiguousarray(y, np.complex128 if is_complex else np.float64).view(np.float64)

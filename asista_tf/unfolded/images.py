@@ -75,7 +75,7 @@ class ImageModel(keras.Model):
     ) -> None:
         super().__init__(**kwargs)
         if wavelet not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(wavelet).orthogonal:
-            raise InputError(f"wavelet is {wavelet!r}; expected an orthogonal one, such as sym4")
+            raise InputError(f"`wavelet` is {wavelet!r}; expected an orthogonal one, such as sym4")
         self.solver, self.lam, self.wavelet, self.built = solver, lam, wavelet, True
 
     def call(

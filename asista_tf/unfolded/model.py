@@ -1,20 +1,22 @@
 """An unfolded solver bound to its matrix and λ: the Keras model that `asista-train` writes."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-import asista_tf.unfolded.search  # noqa: F401  (A model file may name its layers.)
-from asista_tf.unfolded.dictionary import Dictionary, real_form
+from asista_tf.exact.factors import real_form, real_rows
+from asista_tf.unfolded.dictionary import Dictionary
 from asista_tf.unfolded.layers import Unfolded
-from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.cache import Latest
 from ldamp_tf.core.errors import InputError
-from ldamp_tf.inference.models import read_keras
 
 PARTS = ("matrix", "basis", "rows", "norm")
+
+_traced: Latest[Callable[[tf.Tensor], tf.Tensor]] = Latest(4)
 
 
 @keras.saving.register_keras_serializable("asista_tf")
@@ -50,9 +52,24 @@ class SparseModel(keras.Model):
 
     def call(self, y: tf.Tensor, training: bool = False) -> tf.Tensor:
         rows = tf.reshape(y, [tf.shape(y)[0], math.prod(self.y_shape)])
+        x = tf.cast(self.after_layers(rows, training), tf.float32)
+        return tf.reshape(x, [-1, *self.x_shape])
+
+    def after_layers(self, rows: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """The same on flat rows, with x in float64."""
         problem, reduced, unit = self.dictionary.reduce(rows, self.lam)
         x, _ = self.solver.unroll(reduced, problem, training=training)
-        return tf.reshape(x * tf.cast(unit, x.dtype), [-1, *self.x_shape])
+        return tf.cast(x, tf.float64) * unit
+
+    def estimate(self, y: np.ndarray) -> np.ndarray:
+        """The same on arrays of real or complex rows. It is traced once."""
+        traced = _traced.get((self, self.solver), self._trace)
+        x = np.asarray(traced(tf.constant(real_rows(y, self.is_complex))))
+        return x.view(complex) if self.pairs else x
+
+    def _trace(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        rows = tf.TensorSpec([None, math.prod(self.y_shape)], tf.float64)
+        return tf.function(self.after_layers, autograph=False).get_concrete_function(rows)
 
     def matrix(self) -> np.ndarray:
         """The matrix as it was given."""
@@ -63,21 +80,21 @@ class SparseModel(keras.Model):
         return (input_shape[0], *self.x_shape)
 
     def check_trained_for(
-        self, matrix: np.ndarray, lam: float, nonnegative: bool, name: str
+        self, matrix: np.ndarray, lams: np.ndarray, nonnegative: bool, name: str
     ) -> None:
-        if not math.isclose(lam, self.lam, rel_tol=1e-6):
+        for lam in lams[np.abs(lams - self.lam) > 1e-6 * self.lam][:1]:
             raise InputError(
-                f"{name} was trained for lam={self.lam:g}, not {lam:g}; train another, or use none"
+                f"{name} was trained for `lam={self.lam:g}`, not {lam:g}; use another, or none"
             )
         if nonnegative != self.nonnegative:
             raise InputError(
-                f"{name} was trained with nonnegative={self.nonnegative}; ask for the same"
+                f"{name} was trained with `nonnegative={self.nonnegative}`; ask for the same"
             )
         own, given = self.parts[0].numpy(), real_form(matrix, self.pairs)
         if own.shape != given.shape or np.abs(own - given).max() > 1e-6 * np.abs(own).max():
             raise InputError(
                 f"{name} was trained for another matrix ({self.y_shape[0]}×{self.x_shape[0]}); "
-                "train one with this --matrix, or use none"
+                "train one with this matrix, or use none"
             )
 
     def get_config(self) -> dict[str, Any]:
@@ -94,12 +111,3 @@ class SparseModel(keras.Model):
         dictionary = Dictionary(matrix, basis, rows, norm, config["nonnegative"], config["pairs"])
         solver = keras.saving.deserialize_keras_object(config["solver"])
         return cls(solver, dictionary, config["lam"], config["is_complex"], name=config["name"])
-
-
-def load_model(path: PathLike) -> SparseModel:
-    model = read_keras(path)
-    if not isinstance(model, SparseModel):
-        raise InputError(
-            f"{path} holds a {type(model).__name__}, not a sparse model of asista-train"
-        )
-    return model

@@ -4,6 +4,9 @@ import dataclasses
 
 import tensorflow as tf
 
+from asista_tf.exact import tensors
+from asista_tf.exact.penalty import Penalty
+
 # ρ = RIDGE · (typical eigenvalue) · (λ / λ_max)^RIDGE_POWER suits ADMM on random matrices.
 RIDGE = 5.0
 RIDGE_POWER = 0.78
@@ -23,6 +26,10 @@ class Lasso:
     nonnegative: bool = False
     pairs: bool = False
 
+    @property
+    def penalty(self) -> Penalty:
+        return Penalty(tensors, self.nonnegative, self.pairs)
+
     def residual(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         return y - self.operator.matvec(x)
 
@@ -32,13 +39,7 @@ class Lasso:
 
     def shrink(self, x: tf.Tensor, step: float | tf.Tensor) -> tf.Tensor:
         """g(x) = S_λγ(x), soft thresholding."""
-        threshold = self.lam * step
-        if self.nonnegative:
-            return tf.nn.relu(x - threshold)
-        if self.pairs:
-            kept = tf.nn.relu(1 - threshold / tf.maximum(self.sizes(x), 1e-30))
-            return x * tf.repeat(kept, 2, axis=1)
-        return x - tf.minimum(tf.maximum(x, -threshold), threshold)
+        return x - self.penalty.clipper(self.lam * step)(x)
 
     def ridge_step(self, x: tf.Tensor, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
         """argmin ‖y − Az‖² + ρ‖z − x‖², less x."""
@@ -50,36 +51,12 @@ class Lasso:
         counts *= tf.cast(eigenvalues > 1e-6 * tf.reduce_max(eigenvalues), y.dtype)
         logs = tf.math.xlogy(counts, eigenvalues)
         typical = tf.exp(tf.reduce_sum(logs) / tf.reduce_sum(counts))
-        largest = tf.reduce_max(self.sizes(self.operator.matvec(y, adjoint=True)), 1, keepdims=True)
+        largest = tf.reduce_max(
+            self.penalty.sizes(self.operator.matvec(y, adjoint=True)), 1, keepdims=True
+        )
         share = tf.clip_by_value(self.lam / tf.maximum(largest, 1e-30), 1e-6, 0.2)
         return tf.stop_gradient(RIDGE * typical * share**RIDGE_POWER)
 
-    def sizes(self, x: tf.Tensor) -> tf.Tensor:
-        if not self.pairs:
-            return tf.abs(x)
-        return tf.sqrt(tf.square(x[:, 0::2]) + tf.square(x[:, 1::2]) + 1e-36)
-
     def objective(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
-        return self._objective(x, self.residual(x, y))
-
-    def gap(self, x: tf.Tensor, y: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each row's duality gap relative to its objective, and Aᵀ(y − Ax).
-
-        The dual point is the residual, shrunk until ‖Aᵀθ‖∞ ≤ λ.
-        """
-        residual = self.residual(x, y)
-        correlation = self.operator.matvec(residual, adjoint=True)
-        strongest = tf.reduce_max(self.pull(correlation), 1, keepdims=True)
-        dual = residual * (self.lam / tf.maximum(strongest, self.lam))
-        bound = tf.reduce_sum(dual * (y - dual / 2), 1)
-        objective = self._objective(x, residual)
-        gap = tf.math.divide_no_nan(objective - bound, objective)
-        return tf.where(tf.reduce_any(y != 0, 1), gap, 0), correlation
-
-    def pull(self, correlation: tf.Tensor) -> tf.Tensor:
-        """How strongly each entry wants to leave zero; at the optimum, never more than λ."""
-        return correlation if self.nonnegative else self.sizes(correlation)
-
-    def _objective(self, x: tf.Tensor, residual: tf.Tensor) -> tf.Tensor:
-        penalty = self.lam * tf.reduce_sum(self.sizes(x), 1, keepdims=True)
-        return tf.reduce_sum(tf.square(residual), 1) / 2 + penalty[:, 0]
+        cost = self.lam * self.penalty.total(x, tf.ones_like(x))[:, None]
+        return tf.reduce_sum(tf.square(self.residual(x, y)), 1) / 2 + cost[:, 0]

@@ -43,11 +43,17 @@ def define_flags() -> None:
 
 def main(arguments: list[str]) -> None:
     from asista_tf import inputs
-    from ldamp_tf.files.arrays import read_array
+    from ldamp_tf.core import atomic
+    from ldamp_tf.files.arrays import files_of, read_array
 
     command.no_arguments(arguments)
     command.need("workdir")
     recipe = SparseRecipe(**command.values(*(f.name for f in dataclasses.fields(SparseRecipe))))
+    named = filter(None, command.values("matrix", "measurements", "truth").values())
+    atomic.check_distinct(
+        [Path(FLAGS.workdir, name) for name in ("model.keras", "checkpoint.npz")],
+        [file for spec in named for file in files_of(spec)],
+    )
     matrix = inputs.read_matrix(FLAGS.matrix) if FLAGS.matrix else None
     measurements = None
     if FLAGS.measurements:

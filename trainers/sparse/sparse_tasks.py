@@ -5,8 +5,9 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
+from asista_tf.exact.factors import real_rows
 from asista_tf.solving import solve
-from asista_tf.unfolded.dictionary import Dictionary, real_rows
+from asista_tf.unfolded.dictionary import Dictionary
 from asista_tf.unfolded.images import ImageModel
 from asista_tf.unfolded.layers import ADMM, Unfolded
 from ldamp_tf.operators import Operator
