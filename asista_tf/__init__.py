@@ -11,7 +11,7 @@ if not startup.IN_BINARY:
     from asista_tf.unfolded.loading import load_model
     from asista_tf.unfolded.model import SparseModel
     from asista_tf.unfolded.problem import Lasso
-    from asista_tf.unfolded.search import ASISTA, Searched
+    from asista_tf.unfolded.search import ASISTA, Searched, Wide
 
 __all__ = [
     "ADMM",
@@ -25,6 +25,7 @@ __all__ = [
     "NotConverged",
     "Searched",
     "SparseModel",
+    "Wide",
     "factorise",
     "fit",
     "load_model",

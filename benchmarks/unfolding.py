@@ -1,5 +1,7 @@
 """The slides' figures and claims, and the searched solver against hand-made ones."""
 
+import functools
+
 import common
 import numpy as np
 import tensorflow as tf
@@ -131,6 +133,24 @@ def searched():
         row(lam, *map(Trial(lam, seed=1).products_to_optimum, solvers))
 
 
+def in_solve():
+    """Microseconds a row in `solve`, certificate included, on 4,000 rows of the slides' problem"""
+    y = synthetic.sample(MATRIX, 4000, seed=1)[1]
+    header("λ", "model", "layers", "no model", "with it", "its layers alone", "wrong entries")
+    for lam, kind, depth in [
+        (10, "searched", 6),
+        (1, "searched", 14),
+        (1, "wide", 14),
+        (0.1, "searched", 24),
+    ]:
+        options = {"lam": lam, "solver": kind, "depth": depth, "steps": 800}
+        model = asista_tf.load_model(common.train("asista-train", f"short-{kind}-{lam}", **options))
+        plain = functools.partial(asista_tf.solve, y, MATRIX, lam)
+        jobs = (plain, functools.partial(plain, model=model), functools.partial(model.estimate, y))
+        times = [f"{1e6 * spent / len(y):.0f}" for spent in common.seconds(*jobs, repeats=3)]
+        row(lam, kind, depth, *times, np.sum((model.estimate(y) != 0) ^ (plain() != 0), 1).mean())
+
+
 def wavelets():
     """The paper's seven images at 128², coded diffraction at 0.25, in a wavelet basis"""
     operator, pictures = random_operator("cdp", (128, 128), 0.25, seed=1), images("paper7", 128)
@@ -143,4 +163,4 @@ def wavelets():
 
 
 if __name__ == "__main__":
-    common.main(slides, searched, wavelets)
+    common.main(slides, searched, in_solve, wavelets)

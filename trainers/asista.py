@@ -13,7 +13,7 @@ from asista_tf.unfolded.dictionary import factorise
 from asista_tf.unfolded.images import ImageModel
 from asista_tf.unfolded.layers import LISTA, Unfolded
 from asista_tf.unfolded.model import SparseModel
-from asista_tf.unfolded.search import ASISTA, Searched
+from asista_tf.unfolded.search import ASISTA, Searched, Wide
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.files.arrays import read_array
@@ -26,7 +26,12 @@ from trainers.engine.workdir import Workdir
 from trainers.recipe import SparseRecipe
 from trainers.sparse import darts, sparse_tasks
 
-SOLVERS: dict[str, type[Unfolded]] = {"searched": Searched, "asista": ASISTA, "lista": LISTA}
+SOLVERS: dict[str, type[Unfolded]] = {
+    "searched": Searched,
+    "wide": Wide,
+    "asista": ASISTA,
+    "lista": LISTA,
+}
 DEFAULT_MINUTES = 2.0
 SLIDES_LAM, SLIDES_DEPTH = 10.0, 100
 IMAGE_LAM, IMAGE_DEPTH, IMAGE_PATCH = 0.003, 12, (64, 64)
@@ -63,9 +68,10 @@ def train(
             if matrix is None:
                 matrix = _write_slides_matrix(Path(folder) / "matrix.npy", recipe.seed)
             model, loss, held_out, batches = _vector_task(recipe, lam, matrix, measurements, truth)
-        harden = recipe.solver == "searched" if recipe.harden is None else recipe.harden
+        is_searched = isinstance(model.solver, Searched)
+        harden = is_searched if recipe.harden is None else recipe.harden
         rate = recipe.learning_rate or RATE
-        if recipe.solver == "searched" and not recipe.learning_rate:
+        if is_searched and not recipe.learning_rate:
             # It starts near its best, and deep chains of momentum blow up at a shallow one's rate.
             rate = SEARCHED_RATE * min(1, (10 / model.solver.depth) ** 0.5)
         stages = darts.plan(model.solver, loss, held_out, rate, harden, xla=not recipe.images)
@@ -95,7 +101,7 @@ def _vector_task(
     known = truth[chosen] if recipe.loss == "mse" and truth is not None else None
     rows = sparse_tasks.Rows.of(y[chosen], known, matrix, dictionary, lam)
 
-    is_searched = recipe.solver == "searched"
+    is_searched = issubclass(SOLVERS[recipe.solver], Searched)
     solver = SOLVERS[recipe.solver](
         recipe.depth or (rows.suggested_depth() if is_searched else SLIDES_DEPTH)
     )

@@ -19,7 +19,7 @@ from asista_tf.exact.solver import Solver
 from asista_tf.exact.working_set import solve_on_sets
 from ldamp_tf.core.cache import Latest
 
-CHUNK_VALUES = 2**17  # Of a chunk's x: enough to hide Python's time, and still in the cache.
+CHUNK_VALUES = 2**18  # Of a chunk's x: enough to hide Python's time, and still in the cache.
 LEAST_CHUNK = 64
 MOST_THREADS = 4
 

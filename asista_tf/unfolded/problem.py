@@ -33,9 +33,12 @@ class Lasso:
     def residual(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         return y - self.operator.matvec(x)
 
+    def correlate(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+        return self.operator.matvec(self.residual(x, y), adjoint=True)
+
     def gradient_step(self, x: tf.Tensor, y: tf.Tensor, step: float | tf.Tensor) -> tf.Tensor:
         """f(x) = x − γ Aᵀ(Ax − y)."""
-        return x + step * self.operator.matvec(self.residual(x, y), adjoint=True)
+        return x + step * self.correlate(x, y)
 
     def shrink(self, x: tf.Tensor, step: float | tf.Tensor) -> tf.Tensor:
         """g(x) = S_λγ(x), soft thresholding."""
@@ -56,6 +59,35 @@ class Lasso:
         )
         share = tf.clip_by_value(self.lam / tf.maximum(largest, 1e-30), 1e-6, 0.2)
         return tf.stop_gradient(RIDGE * typical * share**RIDGE_POWER)
+
+    def matched_ridge(self, x: tf.Tensor, ridge: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """A better ρ, and ridge regression's degrees of freedom there for each entry; both [B,1].
+
+        It is one Newton step towards as many degrees as x has entries other than zero.
+        """
+        eigenvalues, counts = (tf.cast(part, x.dtype) for part in self.operator.spectrum)
+
+        def total(values: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_sum(counts * values, 1, keepdims=True)
+
+        entries = tf.reduce_sum(tf.abs(tf.sign(x)), 1, keepdims=True)
+        kept = eigenvalues / (eigenvalues + ridge)
+        newton = (total(kept) - entries) / (total(kept * (1 - kept)) + 1e-20)
+        ridge *= tf.exp(tf.clip_by_value(newton, -1, 1) * tf.sign(entries))
+        ridge = tf.maximum(ridge, 1e-6 * tf.reduce_max(eigenvalues))
+        share = total(eigenvalues / (eigenvalues + ridge)) / self.operator.shape[1]
+        return tf.stop_gradient(ridge), tf.stop_gradient(tf.clip_by_value(share, 1e-6, 0.9))
+
+    def support_step(self, x: tf.Tensor, correlation: tf.Tensor) -> tf.Tensor:
+        """The exact line search's γ [B,1], for the entries of x other than zero."""
+        signs = tf.math.divide_no_nan(x, self.penalty.sizes(x))
+        downhill = tf.abs(tf.sign(x)) * correlation - self.lam * signs
+        length, curvature = (
+            tf.reduce_sum(tf.square(part), 1, keepdims=True)
+            for part in (downhill, self.operator.matvec(downhill))
+        )
+        step = tf.math.divide_no_nan(length, curvature)
+        return tf.stop_gradient(tf.maximum(step, 1 / self.lipschitz))
 
     def objective(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         cost = self.lam * self.penalty.total(x, tf.ones_like(x))[:, None]

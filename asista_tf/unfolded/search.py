@@ -10,29 +10,34 @@ import tensorflow as tf
 from asista_tf.unfolded.layers import RELAXATION, State, Unfolded
 from asista_tf.unfolded.problem import Lasso
 
+PRODUCTS = {"gradient": 2, "admm": 2, "matched": 2, "support": 3}  # With A or Aᵀ.
+MATCHED_DAMPING = 0.93
+
+type Slots = tuple[tuple[str, ...], tuple[str, ...]]
+
 
 class Searchable(Unfolded):
-    """Each layer has two slots, and each slot mixes two steps by the softmax of its `logits`.
+    """Each layer has two slots, and each slot mixes its steps by the softmax of its `logits`.
 
-    A hardened layer keeps the likelier step of each slot, and pays for that one alone.
+    A hardened layer keeps the likeliest step of each slot, and pays for that one alone.
     """
 
-    slots: ClassVar[tuple[tuple[str, str], tuple[str, str]]]
-    costs: ClassVar[np.ndarray]  # Products with A or Aᵀ, by slot and step.
+    slots: ClassVar[Slots]
     safe_choice: ClassVar[tuple[int, int]]  # The hand-made algorithm that it contains.
 
     def __init__(self, depth: int, step_shape: tuple[int, ...], **kwargs: Any) -> None:
         super().__init__(depth, **kwargs)
         self.steps = self._table("steps", *step_shape)
-        self.logits = self._table("logits", 2, 2)
+        self.logits = self._table("logits", 2, max(map(len, self.slots)))
         self.hardened = self._table("hardened", trainable=False)
 
     def structure(self) -> tf.Tensor:
         """The weight of each step: [depth, slot, step]."""
-        logits = self.logits.value
+        width = self.logits.shape[-1]
+        logits = tf.where(tf.sequence_mask([*map(len, self.slots)]), self.logits.value, -1e9)
         # Ties, as before any training, go to the safe choice.
-        leaning = logits + 1e-6 * tf.one_hot(self.safe_choice, 2)
-        chosen = tf.one_hot(tf.argmax(leaning, -1), 2)
+        leaning = logits + 1e-6 * tf.one_hot(self.safe_choice, width)
+        chosen = tf.one_hot(tf.argmax(leaning, -1), width)
         return tf.where(self.hardened.value[:, None, None] > 0, chosen, tf.nn.softmax(logits))
 
     def harden(self, depth: int | None = None) -> None:
@@ -40,7 +45,11 @@ class Searchable(Unfolded):
         self.hardened.assign(np.arange(self.depth) < (self.depth if depth is None else depth))
 
     def products(self) -> np.ndarray:
-        return ((self.structure().numpy() > 0) * self.costs).sum((1, 2))
+        is_used = self.structure().numpy() > 0
+        costs = np.zeros(is_used.shape[1:], int)
+        for slot, names in enumerate(self.slots):
+            costs[slot, : len(names)] = [PRODUCTS.get(name, 0) for name in names]
+        return (is_used * costs).sum((1, 2))
 
     def describe(self) -> str:
         """One line for each layer: its steps, with their weights where it is still a mixture."""
@@ -52,7 +61,7 @@ class Searchable(Unfolded):
             slots = [
                 " + ".join(
                     (f"{weight:.2f} " if weight < 1 else "") + name + settings.get(name, "")
-                    for name, weight in zip(names, slot, strict=True)
+                    for name, weight in zip(names, slot, strict=False)
                     if weight > 0
                 )
                 for names, slot in zip(self.slots, weights, strict=True)
@@ -63,17 +72,21 @@ class Searchable(Unfolded):
     def _settings(self, values: np.ndarray) -> dict[str, str]:
         raise NotImplementedError
 
-    def _mix(self, layer: tf.Tensor, slot: int, training: bool, *steps: Callable[[], Any]) -> Any:
-        first, second = tf.unstack(tf.gather(self.structure(), layer)[slot])
+    def _mix(self, layer: tf.Tensor, slot: int, training: bool, **known: Callable[[], Any]) -> Any:
+        steps = [known[name] for name in self.slots[slot]]
+        weights = tf.gather(self.structure(), layer)[slot, : len(steps)]
 
-        def both() -> Any:
+        def mixture() -> Any:
             return tf.nest.map_structure(
-                lambda a, b: first * a + second * b, steps[0](), steps[1]()
+                lambda *parts: sum(weights[at] * part for at, part in enumerate(parts)),
+                *(step() for step in steps),
             )
 
         if training:
-            return both()
-        return tf.switch_case(tf.where(second == 0, 0, tf.where(first == 0, 1, 2)), [*steps, both])
+            return mixture()
+        is_single = tf.math.count_nonzero(weights) == 1
+        chosen = tf.where(is_single, tf.argmax(weights, output_type=tf.int32), len(steps))
+        return tf.switch_case(chosen, [*steps, mixture])
 
 
 @keras.saving.register_keras_serializable("asista_tf")
@@ -84,7 +97,6 @@ class ASISTA(Searchable):
     """
 
     slots = (("gradient", "shrink"), ("gradient", "shrink"))
-    costs = np.array([[2, 0], [2, 0]])
     safe_choice = (0, 1)
 
     def __init__(self, depth: int = 100, **kwargs: Any) -> None:
@@ -106,8 +118,8 @@ class ASISTA(Searchable):
                 layer,
                 slot,
                 training,
-                lambda: problem.gradient_step(x, y, step),
-                lambda: problem.shrink(x, step),
+                gradient=lambda: problem.gradient_step(x, y, step),
+                shrink=lambda: problem.shrink(x, step),
             )
 
         return State(mixed(1, mixed(0, state.x)))
@@ -130,17 +142,18 @@ class Searched(Searchable):
     The LASSO solution is a fixed point for all values of the weights.
     """
 
-    slots = (("stay", "momentum"), ("gradient", "admm"))
-    costs = np.array([[0, 0], [2, 2]])
+    slots: ClassVar[Slots] = (("stay", "momentum"), ("gradient", "admm"))
     safe_choice = (1, 1)
 
     def __init__(self, depth: int = 30, **kwargs: Any) -> None:
         super().__init__(depth, (7,), **kwargs)
-        # An even mixture gets the good of both steps at twice the cost, and then rounds badly.
-        self.logits.assign(np.broadcast_to([[0, 1], [0, 4]], self.logits.shape))
+        # An even mixture gets the good of all steps at the cost of all, and then rounds badly.
+        leaning = tf.one_hot(self.safe_choice, self.logits.shape[-1]) * [[1], [4]]
+        self.logits.assign(np.broadcast_to(leaning, self.logits.shape))
 
     def start(self, zero: tf.Tensor, y: tf.Tensor, problem: Lasso) -> State:
-        return State(zero, (zero, zero, zero, zero, problem.usual_ridge(y)))
+        ridge = problem.usual_ridge(y)
+        return State(zero, (zero, zero, zero, zero, ridge, ridge))
 
     def call(
         self,
@@ -151,43 +164,75 @@ class Searched(Searchable):
         layer: tf.Tensor,
         training: bool = False,
     ) -> State:
-        slope, last_x, last_slope, last_move, usual_ridge = state.memory
+        slope, last_x, last_slope, last_move, usual_ridge, matched_ridge = state.memory
         gamma, rho, tau, alpha, *betas = _decode(tf.gather(self.steps.value, layer))
         x, u, push = self._mix(
             layer,
             0,
             training,
-            lambda: (state.x, slope, 0 * last_move),
-            lambda: (
+            stay=lambda: (state.x, slope, 0 * last_move),
+            momentum=lambda: (
                 state.x + betas[0] * (state.x - last_x),
                 slope + betas[1] * (slope - last_slope),
                 betas[2] * last_move,
             ),
         )
 
-        def gradient() -> tuple[tf.Tensor, ...]:
-            step = gamma / problem.lipschitz + 0 * usual_ridge
-            moved = problem.gradient_step(x, y, step)
-            return moved, step, moved - x - step * u
+        def descend(correlation: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            return x + step * correlation, step, step * (correlation - u), matched_ridge
 
-        def admm() -> tuple[tf.Tensor, ...]:
-            ridge = rho * usual_ridge
+        def split(ridge: tf.Tensor, reach: Any, relaxation: Any) -> tuple[tf.Tensor, ...]:
             dual = u / ridge
             move = problem.ridge_step(x - dual, y, ridge) - dual
-            return x + tau * dual + alpha * move, tau / ridge, move
+            return x + reach * dual + relaxation * move, reach / ridge, move
 
-        mixed, step, move = self._mix(layer, 1, training, gradient, admm)
+        def gradient() -> tuple[tf.Tensor, ...]:
+            return descend(problem.correlate(x, y), gamma / problem.lipschitz + 0 * usual_ridge)
+
+        def matched() -> tuple[tf.Tensor, ...]:
+            ridge, share = problem.matched_ridge(state.x, matched_ridge)
+            relaxation = MATCHED_DAMPING / share * alpha / RELAXATION
+            return *split(rho * ridge, tau * (1 / share - 1), relaxation), ridge
+
+        def support() -> tuple[tf.Tensor, ...]:
+            correlation = problem.correlate(x, y)
+            return descend(correlation, gamma * problem.support_step(x, correlation))
+
+        mixed, step, move, matched_ridge = self._mix(
+            layer,
+            1,
+            training,
+            gradient=gradient,
+            admm=lambda: (*split(rho * usual_ridge, tau, alpha), matched_ridge),
+            matched=matched,
+            support=support,
+        )
         mixed += push
         shrunk = problem.shrink(mixed, step)
-        return State(shrunk, ((mixed - shrunk) / step, state.x, slope, move, usual_ridge))
+        return State(
+            shrunk, ((mixed - shrunk) / step, state.x, slope, move, usual_ridge, matched_ridge)
+        )
 
     def _settings(self, values: np.ndarray) -> dict[str, str]:
         gamma, rho, tau, alpha, *betas = map(float, _decode(values))
         return {
             "momentum": f"({', '.join(f'{beta:+.2f}' for beta in betas)})",
             "gradient": f"(γ={gamma:.3g}/L) → shrink",
+            "support": f"(γ={gamma:.3g}γ₀) → shrink",
+            "matched": f"(ρ={rho:.3g}ρₛ, α={alpha / RELAXATION:.3g}αₛ) → shrink(τ={tau:.3g}τₛ)",
             "admm": f"(ρ={rho:.3g}ρ₀, α={alpha:.3g}) → shrink(τ={tau:.3g}/ρ)",
         }
+
+
+@keras.saving.register_keras_serializable("asista_tf")
+class Wide(Searched):
+    """`Searched` with two more steps to choose from, which both follow each row's support.
+
+    matched:  ADMM with VAMP's ρ, τ and α for a support of that size
+    support:  a gradient step whose γ is the exact line search's on the support
+    """
+
+    slots = (("stay", "momentum"), ("gradient", "admm", "matched", "support"))
 
 
 def _decode(values: tf.Tensor) -> tuple[tf.Tensor, ...]:

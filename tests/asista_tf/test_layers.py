@@ -14,6 +14,7 @@ from asista_tf import (
     Lasso,
     Searched,
     SparseModel,
+    Wide,
     synthetic,
 )
 from asista_tf.unfolded.dictionary import Dense, factorise
@@ -87,6 +88,18 @@ def test_each_solver_ends_at_scikit_learns_solution(make, rng):
         Reference(LAM / 75, fit_intercept=False, tol=1e-12).fit(MATRIX, np.float64(Y.T)).coef_
     )
     np.testing.assert_allclose(SparseModel(solver, factorise(MATRIX), LAM)(Y), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("step", "products"), [("matched", 2), ("support", 3)])
+def test_the_steps_that_follow_the_support_end_at_the_solution(step, products):
+    solver, chosen = Wide(30), Wide.slots[1].index(step)
+    solver.logits.assign(np.tile(np.eye(4)[[0, chosen]], (30, 1, 1)))
+    solver.harden()
+    assert solver.products().sum() == 30 * products and step in solver.describe()
+    expected = Reference(2, fit_intercept=False, tol=1e-12).fit(MATRIX.T, MATRIX[:2].sum(0) * 3)
+    model = SparseModel(solver, factorise(MATRIX.T), 2 * 150)
+    found = model.estimate(MATRIX[:2].sum(0, keepdims=True) * 3)
+    np.testing.assert_allclose(found[0], expected.coef_, atol=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore:Level value")

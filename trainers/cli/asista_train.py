@@ -27,12 +27,12 @@ def define_flags() -> None:
     flags.DEFINE_enum("loss", "objective", ["objective", "mse"], "The LASSO's own, or supervised.")
     flags.DEFINE_bool("nonnegative", False, "Keeps x at or above zero.")
     flags.DEFINE_enum(
-        "solver", "searched", ["searched", "asista", "lista"], "asista is the slides'."
+        "solver", "searched", ["searched", "wide", "asista", "lista"], "asista is the slides'."
     )
     flags.DEFINE_integer(
         "depth", None, "Layers. Default: by the problem, or the slides' 100.", 1, 1000
     )
-    flags.DEFINE_bool("harden", None, "Ends on a discrete structure. Default: for searched.")
+    flags.DEFINE_bool("harden", None, "Ends on a discrete structure. Default: for searched, wide.")
     flags.DEFINE_integer("batch_size", None, "Rows or patches in a step. Default: 96 or 8.", 1)
     flags.DEFINE_integer("seed", 0, "Seeds all that is random.", 0, 2**31 - 1)
     flags.DEFINE_string("images", None, "Trains for images like these, in a wavelet basis.")
