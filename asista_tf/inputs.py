@@ -11,6 +11,8 @@ from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError, check_finite, note
 from ldamp_tf.files import arrays
 
+WORK_VECTORS = 8
+
 
 def read_matrix(spec: PathLike) -> Any:
     """An array, or the sparse matrix of a file from `scipy.sparse.save_npz`."""
@@ -46,8 +48,9 @@ def checked_matrix(matrix: Any) -> Any:
         matrix = np.asarray(matrix)
     if len(matrix.shape) != 2 or 0 in matrix.shape or matrix.dtype.kind not in "buifc":
         raise InputError(f"the matrix holds {matrix.dtype} {matrix.shape}; expected numbers [m, n]")
-    limits.check_array([max(matrix.shape), 32], float, "the work on a matrix")
-    if isinstance(matrix, np.ndarray) and matrix.dtype != float:
+    if not isinstance(matrix, np.ndarray):
+        limits.check_array([max(matrix.shape), WORK_VECTORS], float, "the work on a matrix")
+    elif matrix.dtype != float:
         limits.check_array(matrix.shape, np.result_type(matrix, float), "the matrix")
     return matrix
 

@@ -15,7 +15,7 @@ from asista_tf.exact.problem import Rows, Solution, scaled
 from asista_tf.exact.solver import MOST_ROUNDS, Solver
 from ldamp_tf.core.errors import InputError, check_finite
 
-PATH_BLOCK = 10  # Values of λ that share a start, a working set and each pass over the matrix.
+PATH_BLOCK = 25  # Values of λ that share a start, a working set and each pass over the matrix.
 
 
 class Fit(NamedTuple):

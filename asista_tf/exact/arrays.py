@@ -1,5 +1,6 @@
 """The operations that the solver is written in, on NumPy. `tensors` has the same on TensorFlow."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -22,10 +23,10 @@ from numpy import (  # noqa: F401
     where,
     zeros_like,
 )
-from scipy.linalg import lapack
+from scipy.linalg import blas
 
 SYSTEM_VALUES = 2**15  # Gathered at a time, so that they stay in the cache.
-FEW_ENTRIES = 20  # Up to here one call for many systems beats Cholesky's method on each.
+FEW_ENTRIES = 32  # Up to here one call for many systems beats Cholesky's method on each.
 
 constant = np.asarray
 arange = np.arange
@@ -87,6 +88,12 @@ def solve_blocks(
 
 
 def _solve_definite(systems: np.ndarray, wanted: np.ndarray) -> Any:
-    if wanted.shape[1] <= FEW_ENTRIES:
-        return np.linalg.solve(systems, wanted[..., None])[..., 0]
-    return [lapack.dposv(a.T, b, 1, 1, 1)[1] for a, b in zip(systems, wanted, strict=True)]
+    """SciPy's `posv` is a little faster, but holds the GIL and wakes a second pool of threads."""
+    if wanted.shape[1] > FEW_ENTRIES:
+        with contextlib.suppress(np.linalg.LinAlgError):
+            uppers = np.linalg.cholesky(systems).mT
+            return [
+                blas.dtrsv(upper, blas.dtrsv(upper, own, trans=1))
+                for upper, own in zip(uppers, wanted, strict=True)
+            ]
+    return np.linalg.solve(systems, wanted[..., None])[..., 0]

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from asista_tf.exact.problem import TINY, Problem, Rows, Solution, until_certified
+from asista_tf.exact.problem import ROUNDING, TINY, Problem, Rows, Solution, until_certified
 from asista_tf.exact.rounds import Array, repeat
 
-STEPS = 8  # Between certificates.
-EASING, BACKTRACKING = 0.9, 1.5
-STEADY = 1  # A round that changes no more signs is no better than an active-set step.
+STEPS = 10  # In a round. The checks cost several steps of a small problem, so they come once.
+FIRST_LIPSCHITZ = 2.5  # Near ‖A‖² on a support, for unit columns that are little correlated.
+EASING, MARGIN = 0.9, 1.1
+STEADY = 4  # A round that changes no more signs is no better than an active-set step.
 
 
 def descend(
@@ -25,39 +26,39 @@ def descend(
     xp, squares = problem.xp, problem.squares
 
     def advance(before: Array, rows: Rows, *state: Array) -> tuple[Any, ...]:
-        bounds = rows.lam[:, None] * problem.weights / squares
+        ahead, lipschitz, age, last_objective, last_gap = state
+        step_size, momentum = 1 / (lipschitz[:, None] * squares), 1 - 3 / (age[:, None] + 5)
+        clip = problem.penalty.clipper(rows.lam[:, None] * problem.weights * step_size)
 
-        def step(
-            x: Array, at_x: Array, v: Array, at_v: Array, lipschitz: Array, age: Array
-        ) -> tuple[Array, ...]:
-            z = v + at_v / (squares * lipschitz)
-            new = z - problem.penalty.clipper(bounds / lipschitz)(z)
-            at_new = problem.correlate(new, rows)
-            move, progress = new - v, new - x
-            weighted = move * squares
-            curvature = (xp.vecdot(move, at_v - at_new) / (xp.vecdot(move, weighted) + TINY))[
-                :, None
-            ]
-            holds = curvature <= lipschitz
-            age = xp.where(xp.vecdot(weighted, progress)[:, None] >= 0, age + 1, 0)
-            momentum = age / (age + 3)
-            return (
-                xp.where(holds, new, x),
-                xp.where(holds, at_new, at_x),
-                xp.where(holds, new + momentum * progress, v),
-                xp.where(holds, at_new + momentum * (at_new - at_x), at_v),
-                xp.where(holds, xp.maximum(EASING * lipschitz, 1e-3), BACKTRACKING * curvature),
-                age,
-            )
+        def step(x: Array, v: Array, *_: Array) -> tuple[Array, ...]:
+            downhill = problem.correlate(v, rows)
+            z = v + step_size * downhill
+            z -= clip(z)
+            return z, z + momentum * (z - x), v, downhill
 
-        x, *state = repeat(xp, STEPS, step, before, *state)
-        objective, gap, _ = problem.certify(x, state[0], rows)
-        is_steady = until_steady and xp.count(xp.sign(x) != xp.sign(before)) <= STEADY
-        return is_steady, objective, gap, x, rows, *state
+        x, v, origin, downhill = repeat(xp, STEPS, step, before, ahead, ahead, ahead)
+        correlation = problem.correlate(x, rows)
+        objective, gap, _ = problem.certify(x, correlation, rows)
 
-    correlation = problem.correlate(x, rows)
-    objective, gap, _ = problem.certify(x, correlation, rows)
+        # Steps that are too long blow up the steepest direction, so the last one measures it.
+        move = x - origin
+        weighted = move * squares
+        curvature = xp.vecdot(move, downhill - correlation) / (xp.vecdot(move, weighted) + TINY)
+        fell = objective <= last_objective + ROUNDING * rows.energy
+        was_short = curvature <= lipschitz
+        restarts = was_short & (~fell | (xp.vecdot(weighted, x - before) < 0))
+        lipschitz = xp.maximum(
+            xp.where(fell, EASING * lipschitz, MARGIN * lipschitz), MARGIN * curvature
+        )
+
+        is_steady = until_steady and fell & (xp.count(xp.sign(x) != xp.sign(before)) <= STEADY)
+        x, v = xp.where(fell[:, None], x, before), xp.where(fell[:, None], v, ahead)
+        v, age = xp.where(restarts[:, None], x, v), xp.where(~restarts, age + STEPS, 0)
+        objective, gap = xp.where(fell, objective, last_objective), xp.where(fell, gap, last_gap)
+        return is_steady, objective, gap, x, rows, v, lipschitz, age, objective, gap
+
+    objective, gap, _ = problem.certify(x, problem.correlate(x, rows), rows)
     zero = xp.zeros_like(gap)
-    state = (rows, correlation, x, correlation, zero[:, None] + 2, zero[:, None])
+    state = (rows, x, zero + FIRST_LIPSCHITZ, zero, objective, gap)
     start = Solution(x, objective, gap, zero)
     return until_certified(xp, advance, start, state, tolerance, most_rounds)

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -117,11 +118,22 @@ class Sparse(Stored):
     def squares(self) -> np.ndarray:
         return self.values.power(2).sum(0)
 
+    def dense(self) -> np.ndarray:
+        return self.values.toarray()
+
     def gram(self) -> np.ndarray:
+        by_entries, by_blas = self._gram_costs()
+        if by_blas < by_entries:
+            return Dense(self.dense()).gram()
         return (self.transposed @ self.values).toarray()
 
     def gram_cost(self) -> float:
-        return 30 * np.sum(np.bincount(self.values.indices) ** 2.0)
+        return min(self._gram_costs())
+
+    def _gram_costs(self) -> tuple[float, float]:
+        size = math.prod(self.shape)
+        by_blas = size * (4 + self.shape[1] / 2 / FAST) if size <= BLOCK_VALUES else math.inf
+        return 30 * np.sum(np.bincount(self.values.indices) ** 2.0), by_blas
 
     def scale_rows(self, factors: np.ndarray) -> Sparse:
         return Sparse((scipy.sparse.diags_array(factors) @ self.values).tocsc())

@@ -11,8 +11,8 @@ from asista_tf.exact.problem import TINY, Rows, Solution
 
 MOST_SETS = 200
 FIRST_SIZE = 3  # Times √n. Its Gram matrix then costs less than a pass over all columns.
-ROUGH = 0.1  # Of the present gap: enough for a set that is known to lack columns.
-STEP_OVERHEAD = 100_000  # Python's time for a step, in multiplications.
+ROUGH = 0.2  # Of the present gap: enough for a set that is known to lack columns.
+STEP_OVERHEAD = 40_000  # Python's time for a step, in multiplications.
 
 
 def solve_on_sets(
