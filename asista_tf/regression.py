@@ -12,7 +12,7 @@ from asista_tf.exact.design import Design
 from asista_tf.exact.factors import real_rows
 from asista_tf.exact.matrices import real_matrix
 from asista_tf.exact.problem import Rows, Solution, scaled
-from asista_tf.exact.solver import MOST_ROUNDS, Solver
+from asista_tf.exact.solver import MOST_ROUNDS
 from ldamp_tf.core.errors import InputError, check_finite
 
 PATH_BLOCK = 25  # Values of λ that share a start, a working set and each pass over the matrix.
@@ -96,7 +96,7 @@ class Regression:
         """One λ for each row. `start` gives a first x for some rows; `report` counts those done."""
         design, fit = self._design_for(lams), self._blank(len(lams))
         method, size = batches.method_for(design, len(lams))
-        if is_learned and isinstance(method, Solver) and method.coherent:
+        if is_learned and getattr(method, "coherent", False):
             start = None  # Layers spread each entry over its look-alikes, which is slow to undo.
 
         def work(part: slice) -> None:
@@ -113,7 +113,7 @@ class Regression:
 
     def path(self, lams: np.ndarray, tolerance: float, most_rounds: int = MOST_ROUNDS) -> Fit:
         """The one row at each λ. From the largest λ down, a block starts where the last ended."""
-        design, fit = self._design_for(lams), self._blank(len(lams))
+        design, fit = self._design_for(lams, is_path=True), self._blank(len(lams))
         order, start = np.argsort(-lams, kind="stable"), None
         method, size = batches.method_for(design, len(lams) // PATH_BLOCK + 1)
         size = PATH_BLOCK if size == 1 else size
@@ -129,9 +129,9 @@ class Regression:
             self._fill(fit, block, found, unit, levels)
         return fit
 
-    def _design_for(self, lams: np.ndarray) -> Design:
+    def _design_for(self, lams: np.ndarray, is_path: bool = False) -> Design:
         has_free_entries = not (lams.all() and self.design.weights.all())
-        return dataclasses.replace(self.design, has_free_entries=has_free_entries)
+        return dataclasses.replace(self.design, has_free_entries=has_free_entries, is_path=is_path)
 
     def _centred(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Real rows less their mean, and that mean."""

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import threadpoolctl
 
+from asista_tf.exact import head_start
 from asista_tf.exact.design import Design
 from asista_tf.exact.matrices import Dense
 from asista_tf.exact.problem import Rows, Solution
@@ -31,9 +32,11 @@ _turn = threading.Lock()
 
 def method_for(design: Design, count: int) -> tuple[Method, int]:
     """How to solve `count` rows, and how many of them to take at a time."""
+    size = max(CHUNK_VALUES // design.width, LEAST_CHUNK)
+    if head_start.suits(design) and head_start.setup_cost(design) < count * design.row_cost:
+        return head_start.HeadStart(design), max(size // 4, LEAST_CHUNK)
     if not design.is_worth_factoring(count):
         return functools.partial(solve_on_sets, design), 1
-    size = max(CHUNK_VALUES // design.width, LEAST_CHUNK)
     if count < LEAST_CHUNK or not isinstance(design.matrix, Dense):
         return design.by_factor(), size
     digest = hashlib.sha1(np.ascontiguousarray(design.matrix.values).data, usedforsecurity=False)

@@ -30,6 +30,7 @@ class Design:
     nonnegative: bool = False
     pairs: bool = False
     has_free_entries: bool = False
+    is_path: bool = False  # The rows are one y at falling values of λ.
 
     @property
     def width(self) -> int:
@@ -81,6 +82,11 @@ class Design:
             return Solver(problem, self.rank)
         return Solver(problem, self.rank, gram, coherent=is_coherent(gram, self.lengths))
 
+    @property
+    def row_cost(self) -> float:
+        """Of one row by working sets, in dense multiplications."""
+        return 3e6 + 12 * self.matrix.cost
+
     def is_worth_factoring(self, count: int) -> bool:
         """Whether `by_factor` should beat working sets on this many rows."""
         size = math.prod(self.matrix.shape)
@@ -88,7 +94,7 @@ class Design:
             return False
         setup = self.matrix.gram_cost() * (self.width <= MOST_GRAM) + 15 * self.rank**3 / FAST
         setup += 2 * size * self.rank / FAST * (self.rank < self.width)
-        return setup + count * 2 * self.rank * self.width < count * (3e6 + 12 * self.matrix.cost)
+        return setup + count * 2 * self.rank * self.width < count * self.row_cost
 
     def by_factor(self, xp: ModuleType = arrays) -> Solver:
         """The solver for many rows, in the namespace `xp`."""

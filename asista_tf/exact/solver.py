@@ -33,11 +33,11 @@ class Solver:
         self, rows: Rows, start: Array | None, tolerance: Array, most_rounds: int = MOST_ROUNDS
     ) -> Solution:
         problem, xp = self.problem, self.problem.xp
-        x = xp.zeros_like(rows.correlation) if start is None else self._if_sane(start, rows)
+        x = xp.zeros_like(rows.correlation) if start is None else self.if_sane(start, rows)
         if self.factor is not None:
             warm = None if start is None else x
             x = find_support(problem, self.factor, rows, warm, self.gram is not None)
-            x = self._if_sane(x, rows)
+            x = self.if_sane(x, rows)
         if self.gram is None:
             return descend(problem, rows, x, tolerance, most_rounds)
         zero = xp.zeros_like(rows.lam)
@@ -46,7 +46,7 @@ class Solver:
             found = descend(problem, rows, x, tolerance, most_rounds, until_steady=True)
         return active_set.finish(problem, self.gram, rows, found, tolerance, most_rounds)
 
-    def _if_sane(self, x: Array, rows: Rows) -> Array:
+    def if_sane(self, x: Array, rows: Rows) -> Array:
         """Zero where x is plainly worse. Fast steps overshoot on purpose, and fail on some rows."""
         xp, penalty = self.problem.xp, self.problem.penalty
         x = xp.maximum(x, 0) if penalty.nonnegative else x

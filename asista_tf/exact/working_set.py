@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from asista_tf.exact import descent
+from asista_tf.exact import descent, head_start
 from asista_tf.exact.design import MOST_GRAM, Design
 from asista_tf.exact.matrices import FAST
 from asista_tf.exact.problem import TINY, Rows, Solution
@@ -12,7 +12,7 @@ from asista_tf.exact.problem import TINY, Rows, Solution
 MOST_SETS = 200
 FIRST_SIZE = 3  # Times √n. Its Gram matrix then costs less than a pass over all columns.
 ROUGH = 0.2  # Of the present gap: enough for a set that is known to lack columns.
-STEP_OVERHEAD = 40_000  # Python's time for a step, in multiplications.
+STEP_OVERHEAD, SET_OVERHEAD = 40_000, 200_000  # Python's time for each, in multiplications.
 
 
 def solve_on_sets(
@@ -53,7 +53,8 @@ def _choose(design: Design, is_used: np.ndarray, excess: np.ndarray) -> tuple[np
     group = 1 + design.pairs
     is_used, excess = is_used.reshape(-1, group).any(1), excess[::group]
     used, wanting = int(is_used.sum()), int(np.sum((excess > 0) & ~is_used))
-    room = max(math.ceil(FIRST_SIZE * math.sqrt(len(excess))), min(used, 2 * wanting))
+    least = math.isqrt(SET_OVERHEAD * FAST // max(design.matrix.shape[0], 200))
+    room = max(math.ceil(FIRST_SIZE * math.sqrt(len(excess))), min(used, 2 * wanting), least)
     left_out = max(len(excess) - used - room, 0)
     best = np.sort(np.argpartition(np.where(is_used, np.inf, excess), left_out)[left_out:])
     return (group * best[:, None] + np.arange(group)).ravel(), wanting <= room
@@ -73,5 +74,6 @@ def _solve_part(
         if found.gap.max() <= tolerance:
             return found
         x, spent = found.x, found.rounds
-    found = part.by_gram()(rows, x, tolerance, most_rounds)
+    method = head_start.HeadStart(part) if head_start.suits(part) else part.by_gram()
+    found = method(rows, x, tolerance, most_rounds)
     return found._replace(rounds=found.rounds + spent)

@@ -26,6 +26,7 @@ from asista_tf import (
     solve,
     synthetic,
 )
+from asista_tf.exact import head_start, pivots
 from asista_tf.exact.design import Design
 from ldamp_tf import InputError
 
@@ -35,10 +36,12 @@ Y = synthetic.sample(MATRIX, 40, seed=1)[1]
 FORMS = {"dense": np.asarray, "sparse": scipy.sparse.csr_array, "operator": aslinearoperator}
 
 
-@pytest.fixture(params=["factor", "working sets"])
+@pytest.fixture(params=["factor", "working sets", "compiled", "compiled, working sets"])
 def either_way(request, monkeypatch):
     """The solver chooses by cost, so small problems would never try working sets."""
-    monkeypatch.setattr(Design, "is_worth_factoring", lambda *_: request.param == "factor")
+    monkeypatch.setattr(Design, "row_cost", 0 if "sets" in request.param else np.inf)
+    if "compiled" not in request.param:
+        monkeypatch.setattr(head_start, "MOST_COLUMNS", 0)
 
 
 def gaps(X, Y, A, lam, nonnegative=False):
@@ -78,6 +81,25 @@ def test_every_row_meets_its_gap(name, seed, nonnegative):
     np.testing.assert_allclose(gaps(found.x, Y, A, lams, nonnegative), found.gap, atol=1e-9)
     assert found.gap.max() <= 1e-6
     assert not nonnegative or found.x.min() >= 0
+
+
+@pytest.mark.parametrize("name", sorted(MATRICES.keys() - {"complex"}))
+@pytest.mark.parametrize("nonnegative", [False, True])
+def test_the_compiled_steps_need_no_help(name, nonnegative, monkeypatch, rng):
+    """The general solver would hide their faults, at many times the cost."""
+    monkeypatch.delattr(head_start.HeadStart, "_general")
+    A = MATRICES[name](rng)
+    rows = synthetic.sample(A, 60, 0, nonnegative)[1]
+    lams = np.geomspace(0.5, 1e-4, 60) * np.abs(rows @ A).max(1)
+    X = solve(rows, A, lams, 1e-6, nonnegative=nonnegative)
+    assert gaps(X, rows, A, lams, nonnegative).max() <= 1e-6
+    X = path(rows[-1], A, lams, 1e-6, nonnegative=nonnegative)
+    assert gaps(X, rows[-1], A, lams, nonnegative).max() <= 1e-6
+
+
+def test_supports_too_large_for_the_compiled_steps_are_finished(monkeypatch):
+    monkeypatch.setattr(pivots, "MOST_MEMBERS", 15)
+    assert gaps(solve(Y, MATRIX, 10), Y, MATRIX, 10).max() <= 1e-4
 
 
 @pytest.mark.usefixtures("either_way")
