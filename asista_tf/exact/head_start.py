@@ -45,7 +45,7 @@ class HeadStart:
         found = Solution(x, objective, gap, rounds)
         if (late := np.flatnonzero(~(gap <= tolerance) & (rounds < most_rounds))).size:
             rest = self._general(len(late))(
-                *select(arrays, (rows, x), late), tolerance, most_rounds
+                select(arrays, rows, late), x[late], tolerance, most_rounds
             )
             x[late], objective[late], gap[late] = rest[:3]
             rounds[late] += rest.rounds

@@ -5,19 +5,23 @@ Left to itself, LLVM vectorises only loops that are longer than most supports.
 
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 BYTES = 64
+intrinsic: Any = (
+    numba.extending.intrinsic
+)  # Its own type keeps the first argument, which callers omit.
 
 
 def aligned(rows: int, columns: int, dtype: type) -> np.ndarray:
     """Zeros whose rows start on a cache line. They are an odd number apart, to share no set."""
     count = BYTES // np.dtype(dtype).itemsize
     width = (-(-columns // count) | 1) * count
-    room = np.zeros(rows * width + count, dtype)
+    room: np.ndarray = np.zeros(rows * width + count, dtype)
     return room[-room.ctypes.data % BYTES // room.itemsize :][: rows * width].reshape(rows, width)
 
 

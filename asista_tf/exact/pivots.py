@@ -53,7 +53,7 @@ class Columns(NamedTuple):
 
     def solve(self, rows: Rows, start: ndarray | None, most_rounds: int) -> tuple[ndarray, ...]:
         """x, its Aᵀ(y − Ax), and the rounds taken."""
-        given = [np.require(part, float, "CW") for part in rows]
+        given = [np.require(part, float, ["C", "W"]) for part in rows]
         x = np.zeros_like(given[0]) if start is None else np.array(start, order="C")
         correlation, rounds, width = np.empty_like(x), np.empty(len(x)), x.shape[1]
         most = min(self.rank + LANES, width, MOST_MEMBERS)

@@ -21,8 +21,14 @@ IN_BINARY = _is_binary()
 
 
 def import_tensorflow() -> ModuleType:
-    if "tensorflow" in sys.modules:
-        return sys.modules["tensorflow"]
+    from ldamp_tf.core import gpu
+
+    tensorflow = sys.modules.get("tensorflow") or _import_quietly()
+    gpu.configure(tensorflow)
+    return tensorflow
+
+
+def _import_quietly() -> ModuleType:
     # TensorFlow leaves oneDNN off on some AMD processors, where convolutions then crawl.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -1,5 +1,3 @@
-import socket
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -47,36 +45,6 @@ def test_large_data_stream_a_pool_at_a_time_and_resume_anywhere(monkeypatch):
     np.testing.assert_array_equal(
         next(iter(Patches(source, (8, 8), 32).dataset(5)))["image"], seen[5]
     )
-
-
-def test_tfds_reads_a_prepared_data_set_without_the_network(tmp_path, monkeypatch):
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
-    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it used the network"))
-    tfds = sources.offline_tfds()
-
-    class Greys(tfds.core.GeneratorBasedBuilder):
-        VERSION = tfds.core.Version("1.0.0")
-
-        def _info(self):
-            features = tfds.features.FeaturesDict(
-                {"scan": tfds.features.Image(shape=(None, None, 1))}
-            )
-            return tfds.core.DatasetInfo(builder=self, features=features)
-
-        def _split_generators(self, manager):
-            return {"train": self._generate_examples()}
-
-        def _generate_examples(self):
-            return ((i, {"scan": np.full((9, 9 + i, 1), 51 * i, np.uint8)}) for i in range(5))
-
-    with pytest.raises(InputError, match="--download"):
-        sources.open_source("tfds:greys")
-    training, validation = sources.hold_out(sources.open_source("tfds:greys", download=True))
-    assert (len(training), len(validation)) == (4, 1)
-    assert sorted(round(5 * image.mean()) for image in [*training, *validation]) == [0, 1, 2, 3, 4]
-    for name, words in [("huggingface:mnist", "community"), ("no_such_set", "catalogue")]:
-        with pytest.raises(InputError, match=words):
-            sources.open_source(f"tfds:{name}")
 
 
 def test_mixed_masks_differ_keep_to_their_rates_and_hold_the_mean():

@@ -21,7 +21,7 @@ def batches(start):
     )
 
 
-def fit(folder, budget, spoil=lambda loss, step: loss, prepare=lambda: None):
+def fit(folder, budget, spoil=lambda loss, step: loss, prepare=lambda: None, batches=batches):
     model = keras.Sequential(
         [keras.Input([2]), keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")]
     )
@@ -110,3 +110,24 @@ def test_a_work_folder_refuses_other_flags_and_a_second_run(tmp_path):
         Workdir(tmp_path).claim({"rate": 0.2, "steps": 2}),
     ):
         pass
+
+
+@pytest.mark.parametrize("gpus", [[], ["GPU:0"]])
+def test_a_gpu_is_asked_for_deterministic_sums(gpus, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: gpus * (kind == "GPU"))
+    monkeypatch.setattr(tf.config.experimental, "enable_op_determinism", lambda: asked.append(1))
+    fit(tmp_path, loop.Budget(steps=2))
+    assert len(asked) == len(gpus)
+
+
+def test_a_fault_in_later_data_keeps_its_words(tmp_path):
+    def failing():
+        yield {"x": np.ones((8, 2))}
+        raise InputError("cannot read tfds:greys")
+
+    def later(_):
+        return tf.data.Dataset.from_generator(failing, output_signature=batches(0).element_spec)
+
+    with pytest.raises(InputError, match=r"^cannot read tfds:greys$"):
+        fit(tmp_path, loop.Budget(steps=4), batches=later)

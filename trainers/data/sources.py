@@ -1,5 +1,6 @@
 """Where training images come from: a folder, or a TensorFlow Datasets name."""
 
+import contextlib
 import dataclasses
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -66,19 +67,35 @@ def offline_tfds() -> ModuleType:
     return tfds
 
 
+@contextlib.contextmanager
+def _named(failure: str) -> Iterator[None]:
+    """TFDS lets through the exceptions of every library that it and its builders use."""
+    try:
+        yield
+    except InputError, MemoryError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        raise InputError(f"{failure}: {cause}") from error
+
+
 def _tfds_source(name: str, download: bool) -> Source:
     tfds = offline_tfds()
     if ":" in name.split("/")[0].rstrip("0123456789.*").removesuffix(":"):
         raise InputError(f"tfds:{name} is a community data set, which would run remote code")
-    try:
-        builder = tfds.builder(name, try_gcs=False)
-    except (tfds.core.DatasetNotFoundError, ValueError) as error:
-        raise InputError(f"tfds:{name} is neither in the catalogue nor in TFDS_DATA_DIR") from error
+    with _named(f"cannot open tfds:{name}"):
+        try:
+            builder = tfds.builder(name, try_gcs=False)
+        except (tfds.core.DatasetNotFoundError, ValueError) as error:
+            raise InputError(
+                f"tfds:{name} is neither in the catalogue nor in TFDS_DATA_DIR"
+            ) from error
     if not builder.is_prepared():
         if not download:
             raise InputError(f"tfds:{name} is not prepared here; add --download to fetch it")
         config = tfds.download.DownloadConfig(try_download_gcs=False)
-        builder.download_and_prepare(download_config=config)
+        with _named(f"cannot download and prepare tfds:{name}"):
+            builder.download_and_prepare(download_config=config)
 
     features = builder.info.features
     keys = [key for key in ("image", "hr", *features) if key in features]
@@ -89,7 +106,11 @@ def _tfds_source(name: str, download: bool) -> Source:
     split = "train" if "train" in splits else next(iter(splits))
 
     def read(part: range) -> Iterator[np.ndarray]:
-        for example in builder.as_dataset(split=f"{split}[{part.start}:{part.stop}]"):
-            yield pictures.to_grey(pictures.to_unit_range(example[keys[0]].numpy()))
+        # TFDS streams some file formats, and gives only random access to the others.
+        is_indexed = builder.info.file_format in tfds.core.FileFormat.with_random_access()
+        examples = builder.as_data_source if is_indexed else builder.as_dataset
+        with _named(f"cannot read tfds:{name} in {builder.data_dir}"):
+            for example in examples(split=f"{split}[{part.start}:{part.stop}]"):
+                yield pictures.to_grey(pictures.to_unit_range(np.asarray(example[keys[0]])))
 
     return Source(TFDS_PREFIX + name, range(splits[split].num_examples), read)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
+from ldamp_tf.core import gpu
 from ldamp_tf.core.atomic import replacing
 from ldamp_tf.core.errors import InputError, RecoveryError
 from trainers.engine import replicas
@@ -88,6 +90,10 @@ def train(
 
     Each stage ends on its best validated weights, which may be the ones that it began with.
     """
+    gpu.note_if_unused()
+    if tf.config.list_logical_devices("GPU"):
+        # Sums on a GPU have no fixed order otherwise, so a resumed run would go its own way.
+        tf.config.experimental.enable_op_determinism()
     run = _Run(model, batches, budget, workdir, schedule)
     ends = np.cumsum([stage.share for stage in stages])
     with tqdm(total=100, disable=None, bar_format="{l_bar}{bar}| {elapsed}", leave=False) as bar:
@@ -164,7 +170,7 @@ class _Run:
             factor = self.schedule(spent, progress.validation_losses)
             factor *= ROLLBACK_FACTOR**progress.rollbacks
             waiting_since = time.monotonic()
-            batch = next(self.batches)
+            batch = self._next_batch()
             waited = time.monotonic() - waiting_since
             loss = stepper.step(batch, progress.step, factor)
             bad_steps = 0 if math.isfinite(loss) else bad_steps + 1
@@ -185,6 +191,14 @@ class _Run:
             progress.step, progress.seconds, progress.stage + 1, progress.step, progress.seconds
         )
         self._save_checkpoint([])
+
+    def _next_batch(self) -> Batch:
+        try:
+            return next(self.batches)
+        except tf.errors.OpError as error:  # tf.data keeps only the text of a Python exception.
+            if found := re.search(r"InputError: (.*)", error.message):
+                raise InputError(found[1]) from error
+            raise
 
     def _roll_back(self) -> None:
         """Returns to the best validated weights, to go on at a lower rate."""
