@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from PIL import Image
+from trainers.data.relief import relief
 
 from ldamp_tf import InputError
 from trainers.data import patches, sources
 from trainers.data.patches import Patches
-from trainers.data.relief import relief
 from trainers.data.synthetic import phantom
 from trainers.image import mixture
 

@@ -9,7 +9,6 @@ import tensorflow as tf
 from PIL import Image
 
 from ldamp_tf.core.errors import InputError
-from trainers.data.relief import relief
 from trainers.data.sources import Source
 from trainers.data.synthetic import dead_leaves
 
@@ -25,7 +24,7 @@ SYNTHETIC_IMAGES = 300
 class Patches:
     """Cuts patches from a pool of images. Data larger than the pool stream through it in turn.
 
-    A batch holds `image` [B,H,W,1], unit Gaussian `noise`, a random sign `probe` and a `relief` of
+    A batch holds `image` [B,H,W,1], unit Gaussian `noise` and a random sign `probe` of
     that shape, and `level` [B], which covers [0, 1) evenly.
     """
 
@@ -57,7 +56,7 @@ class Patches:
 
         def cut(index: tf.Tensor) -> dict[str, tf.Tensor]:
             parts = tf.numpy_function(
-                lambda index: list(self.batch(int(index)).values()), [index], [tf.float32] * 5
+                lambda index: list(self.batch(int(index)).values()), [index], [tf.float32] * 4
             )
             return {
                 name: tf.ensure_shape(part, first[name].shape)
@@ -84,7 +83,6 @@ class Patches:
             "noise": rng.standard_normal(patches.shape, np.float32),
             "probe": rng.integers(2, size=patches.shape).astype(np.float32) * 2 - 1,
             "level": levels.astype(np.float32),
-            "relief": np.stack([relief(patch[..., 0], rng) for patch in patches])[..., None],
         }
 
     def _cut(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,116 @@
+"""From random weights to a shipped file: white noise first, then a copy through ADMM."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+import h5py
+import keras
+import numpy as np
+
+from ldamp_tf.core.atomic import replacing
+from ldamp_tf.denoisers import Denoiser, Ensemble, GatedUNet, Pair, using_precision
+from trainers.shipped.pool import Pool
+from trainers.shipped.tasks import Task, ThroughADMM, WhiteNoise
+
+ROUNDS = 10  # A checkpoint follows each.
+
+
+class Stage(NamedTuple):
+    task: type[Task]
+    steps: int
+    batch_size: int
+    learning_rate: float
+
+
+class Plan(NamedTuple):
+    widths: tuple[int, ...]
+    blocks: tuple[int, ...]
+    gates: tuple[int, ...]
+    white: Stage
+    unrolled: Stage
+
+
+PLANS = {
+    "default": Plan(
+        (48, 64, 128),
+        (2, 2, 3),
+        (32, 64, 128),
+        Stage(WhiteNoise, 30_000, 128, 1.5e-3),
+        Stage(ThroughADMM, 8_000, 16, 5e-4),
+    ),
+    "large": Plan(
+        (96, 128, 192),
+        (3, 3, 6),
+        (64, 128, 192),
+        Stage(WhiteNoise, 30_000, 128, 1.2e-3),
+        Stage(ThroughADMM, 5_000, 16, 3e-4),
+    ),
+}
+
+
+def train(name: str, pool: Pool, folder: Path, precision: str, share: float = 1.0) -> Path:
+    """Runs or resumes `share` of the plan's steps, and returns the model's path."""
+    plan, denoisers = PLANS[name], list[Denoiser]()
+    keras.utils.set_random_seed(0)
+    for stage in (plan.white, plan.unrolled):
+        denoiser = GatedUNet(plan.widths, plan.blocks, plan.gates, not denoisers)
+        if denoisers:
+            denoiser.set_weights(denoisers[0].get_weights())
+        with using_precision(denoiser, precision):
+            fit(denoiser, stage, pool, folder / f"{name}-{stage.task.__name__}.npz", share)
+        denoisers.append(denoiser)
+    pair, path = Pair(*denoisers), folder / f"{name}.keras"
+    _save_in_float16(Ensemble(pair) if name == "large" else pair, path)
+    return path
+
+
+def fit(denoiser: Denoiser, stage: Stage, pool: Pool, checkpoint: Path, share: float) -> None:
+    task, steps = stage.task(denoiser, pool), max(round(share * stage.steps / ROUNDS), 1)
+    rate = keras.optimizers.schedules.CosineDecay(
+        0.0, ROUNDS * steps * 0.98, warmup_target=stage.learning_rate, warmup_steps=steps * 0.2
+    )
+    optimizer = keras.optimizers.Muon(
+        rate,
+        weight_decay=0.05,
+        adam_weight_decay=None,
+        exclude_layers=["first", "last"],
+        global_clipnorm=1.0,
+    )
+    task.compile(optimizer)
+    optimizer.build(task.trainable_variables)
+    state = [*denoiser.variables, *optimizer.variables, task.seeds.state]
+    if checkpoint.exists():
+        with np.load(checkpoint) as file:
+            for variable, value in zip(state, file.values(), strict=True):
+                variable.assign(value)
+    for done in range(int(optimizer.iterations.numpy()) // steps, ROUNDS):
+        rng = np.random.default_rng(done)
+        cuts = pool.cuts(task.shares, task.side, steps * stage.batch_size, rng)
+        batches = ((batch,) for batch in np.split(cuts, steps))
+        print(f"{checkpoint.stem}, round {done + 1} of {ROUNDS}:", end=" ")
+        task.fit(batches, steps_per_epoch=steps, shuffle=False, verbose=2)
+        with replacing(checkpoint) as scratch:
+            np.savez(scratch, *(variable.numpy() for variable in state))
+
+
+def _save_in_float16(model: keras.Model, path: Path) -> None:
+    """It halves the file. Keras widens the weights again as it loads them."""
+    with replacing(path) as scratch:
+        model.save(scratch)
+        with zipfile.ZipFile(scratch) as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        wide, narrow = io.BytesIO(members["model.weights.h5"]), io.BytesIO()
+        with h5py.File(wide) as source, h5py.File(narrow, "w") as target:
+
+            def copy(name: str, node: h5py.Group | h5py.Dataset) -> None:
+                if isinstance(node, h5py.Dataset):
+                    target[name] = node[()].astype(np.float16)
+                else:
+                    target.create_group(name)
+
+            source.visititems(copy)
+        with zipfile.ZipFile(scratch, "w") as archive:
+            for name, content in (members | {"model.weights.h5": narrow.getvalue()}).items():
+                archive.writestr(name, content)
