@@ -17,7 +17,7 @@ def grown(
         least = getattr(small, name)
         if len(sizes) != len(least) or np.less(sizes, least).any():
             raise InputError(f"{name} is {tuple(sizes)}; expected {least} or more in each level")
-    large = GatedUNet(widths, blocks, gates, small.expects_white_noise)
+    large = GatedUNet(**small.get_config() | {"widths": widths, "blocks": blocks, "gates": gates})
     sides = zip([*small.encoders, *small.decoders], [*large.encoders, *large.decoders], strict=True)
     for old_blocks, new_blocks in sides:
         for index, old in enumerate(old_blocks):
@@ -30,7 +30,8 @@ def grown(
         _embed(old, new)
     for old, new in zip(small.ups, large.ups, strict=True):
         _embed(old, new, groups=4)
-    large.relief.assign(np.pad(small.relief, [(0, 0), (0, widths[0] - small.widths[0])]))
+    added = widths[0] - small.widths[0]
+    large.step_kernel.assign(np.pad(small.step_kernel, [(0, 0), (0, added)]))
     return large
 
 

@@ -31,6 +31,7 @@ class Denoiser(keras.Model):
     is_scale_free = False  # Whether D(c r, c σ) = c D(r, σ).
     follows_sharp_maps = False  # Whether it can learn from steps in a map of σ.
     expects_white_noise = True  # Not after training inside ADMM, whose errors it then knows.
+    judges_noise = False  # Whether it has learnt there to tell weak noise from fine texture.
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

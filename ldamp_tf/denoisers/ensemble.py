@@ -31,6 +31,7 @@ class Ensemble(Nesting, Denoiser):
         super().__init__(**kwargs)
         self.member, self.partner = member, partner
         self.expects_white_noise = member.expects_white_noise
+        self.judges_noise = member.judges_noise
 
     def specialist(self, white_noise: bool) -> Denoiser:
         # On MRI, the mean of a twin and its white denoiser beats either.

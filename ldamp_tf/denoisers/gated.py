@@ -37,21 +37,25 @@ class GatedUNet(UNet):
         blocks: Sequence[int] = (2, 2, 3),
         gates: Sequence[int] = (32, 64, 128),
         expects_white_noise: bool = True,
+        judges_noise: bool = False,
+        most_contrast: float | None = None,
         **kwargs: Any,
     ) -> None:
         check_levels(widths, gates, "gates")
         self.gates = tuple(gates)
         super().__init__(widths, blocks, **kwargs)
-        self.expects_white_noise = expects_white_noise
-        self.relief = self.add_weight((4, widths[0]), "zeros", name="first_relief")
+        self.expects_white_noise, self.judges_noise = expects_white_noise, judges_noise
+        self.most_contrast = most_contrast
+        self.step_kernel = self.add_weight((4, widths[0]), "zeros", name="first_steps")
 
     def _block(self, level: int) -> keras.Layer:
         return Gated(self.widths[level], self.gates[level])
 
-    def _read_relief(self, features: Tensor, relief: Tensor) -> Tensor:
-        steps = ops.space_to_depth(ops.log(relief), 2)
-        return features + ops.cast(steps @ self.relief, features.dtype)
+    def _read_steps(self, features: Tensor, steps: Tensor) -> Tensor:
+        steps = ops.space_to_depth(ops.log(steps), 2)
+        return features + ops.cast(steps @ self.step_kernel, features.dtype)
 
     def get_config(self) -> dict[str, Any]:
-        own = {"gates": list(self.gates), "expects_white_noise": self.expects_white_noise}
+        names = ("expects_white_noise", "judges_noise", "most_contrast")
+        own = {"gates": list(self.gates), **{name: getattr(self, name) for name in names}}
         return {**super().get_config(), **own}

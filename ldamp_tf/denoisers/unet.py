@@ -15,6 +15,7 @@ from ldamp_tf.denoisers.conv import Conv
 
 BANDS = 11
 MOST_CHANGE = 8.0  # In σ. Far below the σ of its training, a network would move pixels more.
+NOISE_CONTRAST = 2.0
 SMOOTHING = 17  # Pixels. Dividing by a σ with a step would put an edge in the picture.
 
 
@@ -40,6 +41,7 @@ class UNet(Denoiser):
 
     predicts_variance = True
     is_scale_free = True
+    most_contrast: float | None = None  # In σ. Beyond it, all edges look alike to the network.
 
     def __init__(
         self,
@@ -64,10 +66,10 @@ class UNet(Denoiser):
         pad = functools.partial(mirror_pad, before=(0, 0), multiple=2 ** len(self.widths))
         if is_map(sigma):
             sharp, sigma = sigma, ops.sqrt(box_blur(ops.square(sigma), SMOOTHING))
-            features = self.first(_bands(pad(noisy), pad(sigma)[:, ::2, ::2]))
-            features = self._read_relief(features, pad(sharp / sigma))
+            features = self.first(_bands(pad(noisy), pad(sigma)[:, ::2, ::2], self.most_contrast))
+            features = self._read_steps(features, pad(sharp / sigma))
         else:
-            features = self.first(_bands(pad(noisy), sigma))
+            features = self.first(_bands(pad(noisy), sigma, self.most_contrast))
         output = ops.cast(self.last(self._level(0, features)), noisy.dtype)
         change, log_variance = (
             ops.depth_to_space(part, 2)[:, :height, :width] for part in ops.split(output, 2, -1)
@@ -79,8 +81,8 @@ class UNet(Denoiser):
     def _block(self, level: int) -> keras.Layer:
         return Residual(self.widths[level])
 
-    def _read_relief(self, features: Tensor, relief: Tensor) -> Tensor:
-        """`relief` is σ over its smoothed self, of which this network takes no notice."""
+    def _read_steps(self, features: Tensor, steps: Tensor) -> Tensor:
+        """`steps` is σ over its smoothed self, of which this network takes no notice."""
         return features
 
     def _level(self, level: int, features: Tensor) -> Tensor:
@@ -103,7 +105,7 @@ def check_levels(widths: Sequence[int], sizes: Sequence[int], name: str) -> None
         raise InputError(f"{name} has {len(sizes)} levels, but widths has {len(widths)}")
 
 
-def _bands(image: Tensor, unit: Tensor) -> Tensor:
+def _bands(image: Tensor, unit: Tensor, most: float | None) -> Tensor:
     """Splits the image by frequency, in float32, so that bfloat16 later loses no fine detail."""
     pixels = ops.space_to_depth(image, 2)
     means = ops.mean(pixels, axis=-1, keepdims=True)
@@ -117,11 +119,16 @@ def _bands(image: Tensor, unit: Tensor) -> Tensor:
         (upper - lower) / unit
         for upper, lower in itertools.pairwise([pixels, means, blurred, smooth])
     )
+    whole_fine, near_fine = _capped(fine, most, NOISE_CONTRAST)
+    whole_middle, near_middle = _capped(middle, most, NOISE_CONTRAST)
+    (near_coarse,) = _capped(coarse, NOISE_CONTRAST)
     return ops.concatenate(
-        [fine / 2, _squash(fine), middle / 4, _squash(middle), _squash(coarse)], axis=-1
+        [whole_fine / 2, near_fine, whole_middle / 4, near_middle, near_coarse], axis=-1
     )
 
 
-def _squash(band: Tensor) -> Tensor:
-    """Leaves what is near the noise level alone, and caps what stands far above it."""
-    return band * ops.rsqrt(1 + ops.mean(ops.square(band), axis=-1, keepdims=True) / 4)
+def _capped(band: Tensor, *caps: float | None) -> list[Tensor]:
+    """For each cap, the band as it is where weak, and held near that size where far stronger."""
+    power = ops.square(band)
+    power = ops.mean(power, axis=-1, keepdims=True) if band.shape[-1] > 1 else power
+    return [band * ops.rsqrt(1 + power / cap**2) if cap else band for cap in caps]

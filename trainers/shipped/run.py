@@ -14,6 +14,7 @@ from ldamp_tf.denoisers import Denoiser, Ensemble, GatedUNet, Pair, using_precis
 from trainers.shipped.pool import Pool
 from trainers.shipped.tasks import Task, ThroughADMM, WhiteNoise
 
+MOST_CONTRAST = 64.0
 ROUNDS = 10  # A checkpoint follows each.
 
 
@@ -55,8 +56,9 @@ def train(name: str, pool: Pool, folder: Path, precision: str, share: float = 1.
     plan, denoisers = PLANS[name], list[Denoiser]()
     keras.utils.set_random_seed(0)
     for stage in (plan.white, plan.unrolled):
-        denoiser = GatedUNet(plan.widths, plan.blocks, plan.gates, not denoisers)
-        if denoisers:
+        is_white = stage is plan.white
+        denoiser = GatedUNet(*plan[:3], is_white, not is_white, MOST_CONTRAST)
+        if not is_white:
             denoiser.set_weights(denoisers[0].get_weights())
         with using_precision(denoiser, precision):
             fit(denoiser, stage, pool, folder / f"{name}-{stage.task.__name__}.npz", share)

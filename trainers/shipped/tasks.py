@@ -50,11 +50,14 @@ class WhiteNoise(Task):
     side = 96
     shares: ClassVar = {"photo": 80, "cells": 3, "head": 2, "phantom": 1, **DRAWN}
     USUAL_SIGMA, SPREAD = 0.075, 1.2
+    FAINT_SHARE, FAINT = 0.06, 0.02  # These teach it to go on to an exact answer.
     FLOOR = 0.03  # In σ². Blank patches would rule a logarithmic loss.
 
     def call(self, cuts: Tensor) -> Tensor:
         clean = self.patches(cuts)
         level = self.USUAL_SIGMA * ops.exp(self.SPREAD * self.normal((len(clean), 1, 1, 1)))
+        is_faint = keras.random.uniform(level.shape, seed=self.seeds) < self.FAINT_SHARE
+        level *= ops.where(is_faint, self.FAINT, 1)
         sigma = level * block_factors(clean, self.normal(clean.shape))
         image, variance = self.denoiser.posterior(clean + sigma * self.normal(clean.shape), sigma)
         loss = log_error(image / level, clean / level, self.FLOOR)
