@@ -32,7 +32,7 @@ def reading(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
         raise InputError(f"{path} does not exist; check the path")
     try:
         yield
-    except InputError, MemoryError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:160]

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
@@ -41,7 +41,7 @@ class Bank(Denoiser):
         return {"name": self.name, "members": members, "edges": list(self.edges)}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Bank:
+    def from_config(cls, config: dict[str, Any]) -> Self:
         members = [keras.saving.deserialize_keras_object(member) for member in config["members"]]
         return cls(**{**config, "members": members})
 

@@ -40,7 +40,7 @@ class Denoiser(keras.Model):
     def call(self, noisy: Tensor, sigma: Tensor, training: bool = False) -> Tensor:
         return self.posterior(noisy, sigma, training).image
 
-    def specialist(self, white_noise: bool) -> Denoiser:
+    def specialist(self, white_noise: bool) -> "Denoiser":
         """The denoiser to use where the noise is white, or where it is not."""
         return self
 
