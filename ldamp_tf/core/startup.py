@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-BINARY = re.compile(r"(ldamp|asista)-(measure|recover|evaluate|train|export|client|solve)(\.exe)?")
+BINARY = re.compile(r"(ldamp|asista)-[a-z]+(\.exe)?")
 BINARY_MODULE = re.compile(r"(-\w*m)?(ldamp_tf|asista_tf|trainers|export)\.cli\.\w+")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ldamp_tf.files import pictures
+from ldamp_tf.core.errors import InputError
 from trainers.data import drawings, synthetic
 
 SIDE = 128  # No image is smaller, and no patch larger.
@@ -29,13 +29,13 @@ class Pool:
     """`drawn` is the count of images in each family that is drawn, or sliced from the head."""
 
     def __init__(self, photos: Path, microscopy: Path, head: Path, drawn: int) -> None:
-        cells = [f for f in pictures.find_pictures(microscopy) if not f.name.startswith(HELD_OUT)]
+        cells = [f for f in _pictures(microscopy) if not f.name.startswith(HELD_OUT)]
         painters = {paint.__name__: paint for paint in PAINTERS}
         painters["head"] = functools.partial(_head_slice, head)
         with ProcessPoolExecutor() as workers:
             families = {
                 name: [*itertools.chain(*workers.map(_pyramid, files, chunksize=8))]
-                for name, files in {"photo": pictures.find_pictures(photos), "cells": cells}.items()
+                for name, files in {"photo": _pictures(photos), "cells": cells}.items()
             }
             for name, paint in painters.items():
                 paint = functools.partial(_painted, paint)
@@ -62,6 +62,12 @@ class Pool:
         return np.column_stack([starts, steps]).astype(np.int32)
 
 
+def _pictures(folder: Path) -> list[Path]:
+    if not (files := sorted(folder.glob("*.png"))):
+        raise InputError(f"{folder} holds no .png files; name a folder of eight-bit pictures")
+    return files
+
+
 def _pyramid(file: Path) -> list[np.ndarray]:
     def levels(image: Image.Image) -> Iterator[np.ndarray]:
         for scale in SCALES:
@@ -69,7 +75,8 @@ def _pyramid(file: Path) -> list[np.ndarray]:
             if min(width, height) >= SIDE:
                 yield np.asarray(image.resize((width, height), Image.Resampling.BICUBIC), "f2")
 
-    return [*levels(Image.fromarray(pictures.to_grey(pictures.read_picture(file))))]
+    with Image.open(file) as image:
+        return [*levels(image.convert("F").point(lambda level: level / 255))]
 
 
 def _painted(paint: Callable[[np.random.Generator], np.ndarray], seed: int) -> np.ndarray:
