@@ -7,7 +7,6 @@ import numpy as np
 from export import wire
 from export.transports import SIGNATURE, Arrays, Grpc, Rest, ServerError
 from ldamp_tf.core.errors import InputError
-from ldamp_tf.inference.recovery import as_images
 from ldamp_tf.operators import Operator
 
 TRANSPORTS: dict[str, type[Rest | Grpc]] = {
@@ -42,7 +41,7 @@ class Client:
             )
         if signatures.get(SIGNATURE, {"y"}) != {"y"}:
             inputs |= wire.operator_inputs(operator)
-        images = as_images(self._predict(inputs, "image"))
+        images = operator.layout.to_images(self._predict(inputs, "image"))
         return images if is_batch else images[0]
 
     def solve(self, Y: Any) -> np.ndarray:

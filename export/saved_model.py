@@ -16,7 +16,8 @@ from export.signatures import Signature
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError, RecoveryError
 from ldamp_tf.denoisers.precision import fastest_precision
-from ldamp_tf.inference import methods, models
+from ldamp_tf.inference import models
+from ldamp_tf.inference.compiled import solver_for
 from ldamp_tf.operators import Operator
 
 TOLERANCES = {"float32": 1e-4, "bfloat16": 5e-2}
@@ -38,10 +39,10 @@ def export_recovery(
     With `any_size`, requests bring the operator's arrays, and `operator` only shows their kind.
     """
     frozen = models.freeze(models.copy_model(models.load_model(model)))
-    network = methods.network_for(frozen, operator, method, iterations)
-    precision = fastest_precision(network.probes) if precision == "auto" else precision
+    solver = solver_for(frozen, operator, method, iterations)
+    precision = fastest_precision(solver.network.probes) if precision == "auto" else precision
     form = signatures.any_size if any_size else signatures.built_in
-    signature = form(network, operator, precision)
+    signature = form(solver, operator, precision)
     return _publish(Path(output), signature, name, TOLERANCES.get(precision, 0))
 
 

@@ -1,5 +1,6 @@
 """What a server computes: the functions behind `serving_default`, each with a test request."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
@@ -10,11 +11,11 @@ from export import wire
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers import using_precision
 from ldamp_tf.files import collections
+from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.bound import Recovery
 from ldamp_tf.inference.compiled import Compiled
 from ldamp_tf.inference.pipeline import restore
-from ldamp_tf.iterations.network import Network
-from ldamp_tf.operators import Colour, Custom, Operator, checks, pairs, simulate, stored
+from ldamp_tf.operators import Operator, checks, pairs, simulate, stored
 from ldamp_tf.operators.base import shape_of
 
 Tensors = Mapping[str, tf.Tensor]
@@ -34,26 +35,25 @@ class Signature:
     alias: str | None = None
 
 
-def built_in(network: Network, operator: Operator, precision: str) -> Signature:
+def built_in(solver: Solver, operator: Operator, precision: str) -> Signature:
     """y → image, with the operator among the model's weights."""
-    model = Recovery(network, operator, precision)
+    model = Recovery(solver, precision)
     spec = tf.TensorSpec(model.y_shape, name="y")
 
     def serve(y: tf.Tensor) -> Tensors:
-        restored = model.restore(tf.ensure_shape(y, spec.shape, name="shape_of_y"))
-        return {"image": restored.image, "valid": restored.valid}
+        y = tf.ensure_shape(y, spec.shape, name="shape_of_y")
+        return _answer(model.solver, y, precision)
 
-    run, y = Compiled(network, operator, network, precision), _test_measurements(operator)
-    alias = None if isinstance(operator, Custom) else wire.alias(operator)
+    run, y = Compiled(solver, solver.network, precision), _test_measurements(operator)
+    alias = None if operator.holds_code else wire.alias(operator)
     return Signature(serve, [spec], {"y": y}, _checker(run, y), MOST_IMAGES, alias)
 
 
-def any_size(network: Network, operator: Operator, precision: str) -> Signature:
+def any_size(solver: Solver, operator: Operator, precision: str) -> Signature:
     """(y, an operator's arrays) → image, for all operators of the same kind as this one."""
-    colour = isinstance(operator, Colour)
     grey = operator.grey
     kind = grey.kind
-    if kind is None or isinstance(grey, Custom):
+    if kind is None or grey.holds_code:
         raise InputError("a server cannot rebuild an operator of your own; export it built in")
     y, arrays = _test_measurements(operator), wire.operator_inputs(operator)
     fields = grey.stored_arrays()
@@ -76,16 +76,21 @@ def any_size(network: Network, operator: Operator, precision: str) -> Signature:
         y, shape = named.pop("y"), tf.unstack(named.pop("shape"))
         named = {k: pairs.join(v) if np.iscomplexobj(fields[k]) else v for k, v in named.items()}
         own = stored.build(kind, (*shape, grey.image_shape[2]), {**fields, **named})
-        count = own.samples * (3 if colour else 1)
+        count = own.samples * solver.colours
         found, message = shape_of(y)[1], "y has {} values in a row, but the operator gives {}"
         with tf.control_dependencies(checks.require(tf.equal(found, count), message, found, count)):
             y = tf.identity(y)
-        with using_precision(network, precision):
-            restored = restore(network, own, y, colour)
-        return {"image": restored.image, "valid": restored.valid}
+        prepared = Solver.of(solver.network, own, solver.likelihood)
+        return _answer(copy.replace(prepared, colours=solver.colours), y, precision)
 
-    run = Compiled(network, operator, network, precision)
+    run = Compiled(solver, solver.network, precision)
     return Signature(serve, specs, {"y": y, **arrays}, _checker(run, y), None)
+
+
+def _answer(solver: Solver, y: tf.Tensor, precision: str) -> Tensors:
+    with using_precision(solver.network, precision):
+        restored = restore(solver, y)
+    return {"image": restored.image, "valid": restored.valid}
 
 
 def _test_measurements(operator: Operator) -> np.ndarray:

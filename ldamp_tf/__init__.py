@@ -7,7 +7,7 @@ from ldamp_tf.core.errors import InputError, RecoveryError
 if not startup.IN_BINARY:
     startup.import_tensorflow()
 
-    from ldamp_tf import denoisers, iterations, operators, state_evolution
+    from ldamp_tf import denoisers, iterations, likelihoods, operators, state_evolution
     from ldamp_tf.analysis.evaluation import evaluate
     from ldamp_tf.diagnostics.trust import examine
     from ldamp_tf.files.measurements import load_measurements, save_measurements
@@ -16,11 +16,13 @@ if not startup.IN_BINARY:
     from ldamp_tf.inference.recovery import recover
     from ldamp_tf.instruments import Instrument
     from ldamp_tf.iterations.network import Network
+    from ldamp_tf.likelihoods import Problem
 
 __all__ = [
     "InputError",
     "Instrument",
     "Network",
+    "Problem",
     "Recovery",
     "RecoveryError",
     "bind",
@@ -28,6 +30,7 @@ __all__ = [
     "evaluate",
     "examine",
     "iterations",
+    "likelihoods",
     "load_measurements",
     "load_model",
     "operators",

@@ -13,11 +13,12 @@ def grown(
     small: GatedUNet, widths: Sequence[int], blocks: Sequence[int], gates: Sequence[int]
 ) -> GatedUNet:
     """What is new starts random, but has no say in what is old."""
-    for name, sizes in {"widths": widths, "blocks": blocks, "gates": gates}.items():
+    sizes = {"widths": widths, "blocks": blocks, "gates": gates}
+    for name, own in sizes.items():
         least = getattr(small, name)
-        if len(sizes) != len(least) or np.less(sizes, least).any():
-            raise InputError(f"{name} is {tuple(sizes)}; expected {least} or more in each level")
-    large = GatedUNet(**small.get_config() | {"widths": widths, "blocks": blocks, "gates": gates})
+        if len(own) != len(least) or np.less(own, least).any():
+            raise InputError(f"{name} is {tuple(own)}; expected {least} or more in each level")
+    large = GatedUNet.from_config(small.get_config() | sizes)
     sides = zip([*small.encoders, *small.decoders], [*large.encoders, *large.decoders], strict=True)
     for old_blocks, new_blocks in sides:
         for index, old in enumerate(old_blocks):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ldamp_tf.analysis import scores
 from ldamp_tf.inference.models import ModelLike
-from ldamp_tf.inference.recovery import as_images, recover
+from ldamp_tf.inference.recovery import recover
 from ldamp_tf.operators import Operator, random_operator, simulate
 from ldamp_tf.operators.measured import as_rows
 
@@ -97,4 +97,6 @@ def back_project(y: np.ndarray, operator: Operator) -> np.ndarray:
     rows, _ = as_rows(y, operator)
     image = operator.back_project(rows).numpy()
     again = operator.measure(image).numpy().astype(np.float64)
-    return as_images(image * np.float32(np.vdot(rows, again) / (np.vdot(again, again) or 1)))[0]
+    return operator.layout.to_images(
+        image * np.float32(np.vdot(rows, again) / (np.vdot(again, again) or 1))
+    )[0]

@@ -7,6 +7,7 @@ import dataclasses
 class Annealing:
     """Levels of σ are in units of the image's standard deviation."""
 
+    probe_step: float = 1e-3
     first_sigma: float = 0.85
     last_sigma: float = 0.1
     # Many layers at a low σ drift to the likeliest image, so the last σ grows as depth to this.
@@ -19,6 +20,8 @@ class Annealing:
     noise_damping: float = 10.0
     # σ² stays at least this many times the noise's variance.
     noise_floor: float = 1.3
+    # Near that floor the denoiser keeps ever more noise, so an estimate of it is held.
+    noise_memory: float = 0.65
     # A pixel within this many standard deviations below zero is taken for black.
     black_margin: float = 2.0
     # Of conjugate gradient. In float32, more would let rounding show.

@@ -42,10 +42,9 @@ def reading(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
 
 
 def check_format(path: str | os.PathLike[str], found: object, supported: int) -> None:
-    if found != supported:
+    if found not in range(1, supported + 1):
         raise InputError(
-            f"{path} has format {found}, and this version reads format {supported}; "
-            "upgrade ldamp-tf"
+            f"{path} has format {found}, and this version reads up to {supported}; upgrade ldamp-tf"
         )
 
 

@@ -27,6 +27,7 @@ class Denoiser(keras.Model):
     A subclass makes its weights in `__init__` and implements `denoise` for one channel.
     """
 
+    views = 1  # The count of passes in one call.
     predicts_variance = False
     is_scale_free = False  # Whether D(c r, c σ) = c D(r, σ).
     follows_sharp_maps = False  # Whether it can learn from steps in a map of σ.
@@ -52,8 +53,7 @@ class Denoiser(keras.Model):
         if channels == 1:
             return self.denoise(noisy, sigma, training)
         # Channels are denoised one by one, so colour first turns into channels that share little.
-        turns = channels == 3 and self.is_scale_free
-        basis = ops.convert_to_tensor(OPPONENT if turns else np.eye(channels), "float32")
+        basis = ops.convert_to_tensor(colour_basis(channels, self.is_scale_free))
         planes = ops.concatenate(ops.split(noisy @ ops.transpose(basis), channels, axis=-1))
         image, variance = self.denoise(planes, ops.tile(sigma, [channels, 1, 1, 1]), training)
         image = ops.concatenate(ops.split(image, channels), axis=-1) @ basis
@@ -64,6 +64,11 @@ class Denoiser(keras.Model):
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
         """Denoises [B,H,W,1], given σ as [B,1,1,1] or [B,H,W,1]."""
         raise NotImplementedError
+
+
+def colour_basis(channels: int, is_scale_free: bool) -> np.ndarray:
+    """Rows that mix the channels. Only a scale-free denoiser can take the signed results."""
+    return np.array(OPPONENT if channels == 3 and is_scale_free else np.eye(channels), np.float32)
 
 
 def is_map(sigma: Tensor) -> bool:

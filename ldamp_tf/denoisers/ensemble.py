@@ -24,6 +24,7 @@ class Ensemble(Nesting, Denoiser):
     """
 
     parts = ("member", "partner")
+    views = 1 + len(VIEWS)
     predicts_variance = True
     is_scale_free = True
 

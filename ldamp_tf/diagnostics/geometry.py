@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from ldamp_tf.iterations.base import flat_fit
-from ldamp_tf.iterations.linear import least_ridge
-from ldamp_tf.operators import Blocks, Matrix, Operator
+from ldamp_tf.operators import Blocks, Operator
+from ldamp_tf.operators.levels import flat_fit
 
 MOST_ASPECT = 6
 MOST_SEAM = 1.5
@@ -14,13 +13,13 @@ MOST_SEAM = 1.5
 
 def doubts(operator: Operator, y: np.ndarray, images: np.ndarray) -> list[str | None]:
     """What looks wrong in each frame, and the flag to try. y is real, and images are [B,H,W]."""
-    if isinstance(operator, Blocks):
-        return [_seams(operator, image) for image in images]
-    if not isinstance(operator, Matrix) or operator.image_shape[2] != 1:
+    if operator.cameras:
+        return [_seams(operator.cameras[0], image) for image in images]
+    if not operator.is_flattened or operator.image_shape[2] != 1:
         return [None] * len(y)
     residual = y - operator.measure(flat_fit(y, operator))
     if operator.is_factored:
-        details = operator.least_squares(residual, least_ridge(operator))
+        details = operator.least_squares(residual, operator.least_ridge)
     else:
         details = operator.back_project(residual)
     return [_row_length(detail.ravel(), *operator.image_shape[:2]) for detail in details.numpy()]

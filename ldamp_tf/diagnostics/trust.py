@@ -1,5 +1,6 @@
 """Whether to believe a result. With fewer measurements than pixels, garbage fits them too."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Iterator
@@ -12,11 +13,12 @@ from ldamp_tf.core.display import white_level
 from ldamp_tf.diagnostics import geometry
 from ldamp_tf.inference.compiled import Compiled, compiled
 from ldamp_tf.inference.models import ModelLike
-from ldamp_tf.inference.recovery import as_images, restore_rows
+from ldamp_tf.inference.recovery import restore_rows
 from ldamp_tf.iterations import ADMM, AMP, VAMP, BlockVAMP
-from ldamp_tf.iterations.base import energy, flat_fit
 from ldamp_tf.iterations.network import Network
-from ldamp_tf.operators import Operator
+from ldamp_tf.linalg.batches import energy
+from ldamp_tf.operators import Operator, Selection
+from ldamp_tf.operators.levels import flat_fit
 from ldamp_tf.operators.measured import as_rows
 
 MOST_LEFT = 0.7
@@ -71,20 +73,24 @@ def examine(
     verdicts = [
         verdict
         for part in chunks
-        for verdict in _judge(run, rows[part], restored.image[part], restored.variance[part])
+        for verdict in _judge(run, rows[part], restored.image[part], restored.deviation[part] ** 2)
     ]
-    last = run.network.iterations[-1]
+    last = run.solver.network.iterations[-1]
     is_blind = last.denoiser.expects_white_noise and not last.has_white_noise
-    variance = restored.variance * (BLIND_SPREAD**2 if is_blind else 1)
+    variance = restored.deviation**2 * (BLIND_SPREAD**2 if is_blind else 1)
     variance = variance.sum(-1, keepdims=True) if variance.shape[-1] == 2 else variance
     frames = slice(None) if is_batch else 0
-    return Report(as_images(restored.image)[frames], as_images(np.sqrt(variance))[frames], verdicts)
+    return Report(
+        operator.layout.to_images(restored.image)[frames],
+        copy.replace(operator.layout, is_complex=False).to_images(np.sqrt(variance))[frames],
+        verdicts,
+    )
 
 
 def _judge(
     run: Compiled, rows: np.ndarray, images: np.ndarray, variances: np.ndarray
 ) -> Iterator[Verdict]:
-    operator, iteration = run.operator, run.network.iterations[0]
+    operator, iteration = run.operator, run.solver.network.iterations[0]
     y = rows.reshape(len(rows), -1, operator.equations).mean(1)  # Shared colour counts as grey.
     y /= np.where(y.any(1), np.abs(y).max(1), 1)[:, None]
     errors = variances.mean((1, 2, 3), dtype=np.float64).tolist()
@@ -118,28 +124,12 @@ def _missed_shares(run: Compiled, y: np.ndarray) -> list[float]:
     operator = run.operator.factored
     y = y * math.sqrt(float(operator.energy) / operator.equations)
     kept = tf.cast(operator.withholdable() > WITHHELD_SHARE, tf.float32)
-    network = Network([ADMM(run.network.iterations[-1].denoiser)], CHECK_LAYERS)
-    with run.own_precision():
-        image = network(kept * y, operator=_Partial(operator, kept))
+    network = Network([ADMM(run.solver.network.iterations[-1].denoiser)], CHECK_LAYERS)
+    own = tf.ones_like(y) * kept
+    partial = Selection(operator, own, 0 * own[:1], 0 * own[:, :1], 0 * own)
+    image = network(kept * y, operator=partial)
     missed, blind = (
         energy((1 - kept) * (y - operator.measure(guess)))
         for guess in (image, flat_fit(y, operator))
     )
     return (missed / (blind + 1e-8 * energy(y) + 1e-30)).numpy().tolist()
-
-
-class _Partial(Operator):
-    """An operator that ignores some of its measurements."""
-
-    def __init__(self, whole: Operator, kept: tf.Tensor) -> None:
-        self.whole, self.kept, self.samples_frequencies = whole, kept, whole.samples_frequencies
-        super().__init__(whole.image_shape, whole.y_shape, whole.arrays, whole.is_complex)
-
-    def measure(self, images: tf.Tensor) -> tf.Tensor:
-        return self.kept * self.whole.measure(images)
-
-    def back_project(self, y: tf.Tensor) -> tf.Tensor:
-        return self.whole.back_project(self.kept * y)
-
-    def least_squares(self, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
-        return self.whole.least_squares(self.kept * y, ridge)

@@ -13,15 +13,6 @@ if TYPE_CHECKING:
     from ldamp_tf.operators import Operator
 
 FORMAT = 1
-NEEDED = {
-    "matrix": ("matrix",),
-    "cdp": ("phases", "samples"),
-    "fourier": ("mask",),
-    "multicoil": ("mask", "maps"),
-    "block": ("matrix",),
-    "hadamard": ("patterns",),
-}
-OPTIONAL = ("real", "positions", "permutation")
 
 
 def load_measurements(path: PathLike) -> tuple[np.ndarray, Operator]:
@@ -30,13 +21,14 @@ def load_measurements(path: PathLike) -> tuple[np.ndarray, Operator]:
 
 
 def save_measurements(path: PathLike, y: np.ndarray, operator: Operator) -> None:
+    from ldamp_tf.operators import stored
     from ldamp_tf.operators.measured import as_rows
 
     as_rows(y, operator)
     grey = operator.grey
     if grey.kind is None:
         raise InputError("a file holds no code; save Matrix(operator.to_dense(), shape) instead")
-    shape = operator.image_shape if operator.image_shape[2] > 2 else operator.image_shape[:2]
+    shape = stored.stored_shape(operator)
     fields: dict[str, Any] = {"format": FORMAT, "operator": grey.kind, "shape": shape, "y": y}
     fields |= grey.stored_arrays()
     with replacing(path) as scratch, scratch.open("wb") as file:
@@ -58,16 +50,12 @@ def read_fields(path: PathLike) -> dict[str, np.ndarray]:
         def field(name: str) -> np.ndarray:
             if name not in entries:
                 raise InputError(f"{path} has no array {name!r}, which a measurement file needs")
-            array = arrays.load(entries[name], f"{path}:{name}")
-            arrays.check_finite(array, f"{path}:{name}")
-            return array
+            return arrays.load(entries[name], f"{path}:{name}")
 
         check_format(path, field("format").item(), FORMAT)
-        kind = field("operator").astype(str)
-        if kind.item() not in NEEDED:
-            raise InputError(f"{path} has operator {kind}; expected one of {', '.join(NEEDED)}")
-        names = ["shape", "y", *NEEDED[kind.item()], *(entries.keys() & OPTIONAL)]
-        return {"operator": kind, **{name: field(name) for name in names}}
+        # A user may keep anything else in the file, pickled notes too.
+        plain = [name for name, entry in entries.items() if not np.dtype(entry.dtype).hasobject]
+        return {name: field(name) for name in {"operator", "shape", "y", *plain}}
 
 
 def interpret(fields: dict[str, np.ndarray], path: PathLike) -> tuple[np.ndarray, Operator]:
@@ -82,13 +70,9 @@ def interpret(fields: dict[str, np.ndarray], path: PathLike) -> tuple[np.ndarray
 
 
 def _operator(fields: dict[str, np.ndarray]) -> Operator:
-    from ldamp_tf.operators import Colour, checks, stored
+    from ldamp_tf.operators import checks, stored
 
     shape = checks.image_shape(checks.indices(fields["shape"], "shape", 2**31 - 1).numpy(), (2, 3))
-    plane, channels = shape[:2], (*shape, 1)[2]
-    if channels not in (1, 3):
+    if shape[2:] not in ((), (1,), (3,)):
         raise InputError(f"shape is {shape}; an image has one channel or three")
-    kind = fields["operator"].item()
-    mixes_channels = kind == "matrix" and fields["matrix"].shape[1:] == (np.prod(shape),)
-    operator = stored.build(kind, shape if mixes_channels else plane, fields)
-    return Colour(operator) if channels > operator.image_shape[2] else operator
+    return stored.build(str(fields["operator"].astype(str)), shape, fields)

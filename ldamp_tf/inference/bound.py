@@ -1,5 +1,6 @@
 """A network bound to its operator: the plain Keras model that is saved and served."""
 
+import copy
 from typing import Any, Self
 
 import keras
@@ -7,82 +8,78 @@ import tensorflow as tf
 
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers import using_precision
-from ldamp_tf.inference import methods, models
-from ldamp_tf.inference.pipeline import Restored, restore
-from ldamp_tf.iterations.network import Network
-from ldamp_tf.operators import Colour, Custom, Operator
+from ldamp_tf.inference import migration, models
+from ldamp_tf.inference.attempts import Solver
+from ldamp_tf.inference.compiled import solver_for
+from ldamp_tf.inference.pipeline import restore
+from ldamp_tf.likelihoods import Gaussian, Likelihood
+from ldamp_tf.operators import Operator, stored
 
 
 @keras.saving.register_keras_serializable("ldamp_tf")
 class Recovery(keras.Model):
     """y [B, m], or [B, m, 2] if complex → image [B,H,W,C]. The denoisers' weights can train."""
 
-    def __init__(
-        self, network: Network, operator: Operator, precision: str = "float32", **kwargs: Any
-    ) -> None:
+    def __init__(self, solver: Solver, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.network, self.precision = network, precision
-        self.colour = isinstance(operator, Colour)
-        self.y_shape = (None, operator.samples, *[2] * operator.is_complex)
-        self.image_shape = (None, *operator.image_shape)
-        grey = network.prepare(operator.grey)
+        operator, colours = solver.operator, solver.colours
+        self.network, self.precision = solver.network, precision
+        self.y_shape = (None, colours * operator.samples, *[2] * operator.is_complex)
+        self.image_shape = (None, *operator.image_shape[:2], colours * operator.image_shape[2])
         # The arrays live in weights, so that a saved model holds each of them once.
-        self.hollow = _Opaque(grey.with_arrays({}))
-        self.array_names = tuple(sorted(grey.arrays))
+        self._solver = copy.replace(solver, operator=operator.with_arrays({}))
         self.arrays = [
             self.add_weight(
-                shape=grey.arrays[name].shape,
-                dtype=grey.arrays[name].dtype.name,
-                initializer=lambda *_, name=name, **__: grey.arrays[name],
+                shape=array.shape,
+                dtype=array.dtype.name,
+                initializer=lambda *_, array=array, **__: array,
                 trainable=False,
                 name=name,
             )
-            for name in self.array_names
+            for name, array in operator.arrays.items()
         ]
         self.built = True
 
-    def call(self, y: tf.Tensor) -> tf.Tensor:
-        return self.restore(y).image
+    @property
+    def solver(self) -> Solver:
+        operator = self._solver.operator.with_arrays({w.name: w.value for w in self.arrays})
+        return copy.replace(self._solver, operator=operator)
 
-    def restore(self, y: tf.Tensor) -> Restored:
-        arrays = {name: w.value for name, w in zip(self.array_names, self.arrays, strict=True)}
+    def call(self, y: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """In training the readings are taken as they are, since a fault has no gradient."""
+        solver = copy.replace(self.solver, likelihood=Gaussian()) if training else self.solver
         with using_precision(self.network, self.precision):
-            return restore(self.network, self.hollow.operator.with_arrays(arrays), y, self.colour)
+            return restore(solver, y).image
 
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (input_shape[0], *self.image_shape[1:])
 
     def get_config(self) -> dict[str, Any]:
-        operator = self.hollow.operator
-        if isinstance(operator, Custom):
+        solver = self._solver
+        if solver.operator.holds_code:
             raise InputError("a .keras file holds no code; bind Matrix(operator.to_dense(), shape)")
         return {
             "name": self.name,
+            "format": models.FORMAT,
             "network": keras.saving.serialize_keras_object(self.network),
             "precision": self.precision,
-            "colour": self.colour,
-            "operator": type(operator).__name__,
-            "layout": [list(operator.image_shape), list(operator.y_shape), operator.is_complex],
+            "colours": solver.colours,
+            "operator": stored.structure(solver.operator),
+            "likelihood": solver.likelihood.get_config(),
             "arrays": {w.name: [list(w.shape), w.dtype] for w in self.arrays},
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        image_shape, y_shape, is_complex = config["layout"]
+        config = migration.bound_config(config)
         arrays = {name: tf.zeros(*spec) for name, spec in config["arrays"].items()}
-        grey = Operator.classes[config["operator"]].assemble(
-            image_shape, y_shape, arrays, is_complex
+        solver = Solver(
+            keras.saving.deserialize_keras_object(config["network"]),
+            stored.from_structure(config["operator"]).with_arrays(arrays),
+            Likelihood.from_config(config["likelihood"]),
+            config["colours"],
         )
-        network = keras.saving.deserialize_keras_object(config["network"])
-        operator = Colour(grey) if config["colour"] else grey
-        return cls(network, operator, config["precision"], name=config["name"])
-
-
-class _Opaque:
-    """Keeps an operator, which is a tf.Module, out of Keras's and SavedModel's tracking."""
-
-    def __init__(self, operator: Operator) -> None:
-        self.operator = operator
+        return cls(solver, config["precision"], name=config["name"])
 
 
 def bind(
@@ -91,7 +88,8 @@ def bind(
     model: models.ModelLike = None,
     iterations: int | None = None,
     precision: str = "float32",
+    likelihood: Likelihood | None = None,
 ) -> Recovery:
     """A Keras model that recovers what `operator` measures."""
-    network = methods.network_for(models.load_model(model), operator, method, iterations)
-    return Recovery(network, operator, precision)
+    loaded = models.load_model(model)
+    return Recovery(solver_for(loaded, operator, method, iterations, likelihood), precision)

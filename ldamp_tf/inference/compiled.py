@@ -1,11 +1,11 @@
 """A recovery traced once for an operator and a model, and the cache of those."""
 
-import contextlib
+import copy
 import functools
+import json
 import threading
 import weakref
-from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
@@ -13,87 +13,98 @@ import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.core import limits
+from ldamp_tf.core.cache import Latest
 from ldamp_tf.denoisers.precision import fastest_precision, using_precision
 from ldamp_tf.inference import methods, models
+from ldamp_tf.inference.attempts import Solver
+from ldamp_tf.inference.conditioning import conditioned
 from ldamp_tf.inference.pipeline import Restored, restore
-from ldamp_tf.iterations.network import Network
-from ldamp_tf.operators import Colour, Operator
+from ldamp_tf.likelihoods.base import Likelihood, likelihood_of
+from ldamp_tf.operators import Operator, stored
 
 CHUNK_PIXELS = 2**19  # More at once is no faster, and memory would grow with the batch.
-KEPT_GRAPHS = 8
+KEPT_GRAPHS = 24
+
+Tick = Callable[[], Any]
 
 _lock = threading.RLock()
-_graphs: OrderedDict[Any, Callable[..., Any]] = OrderedDict()
+_graphs = Latest[Callable[..., Any]](KEPT_GRAPHS)
+_ticks: dict[int, Tick] = {}  # By the thread that waits; graphs run on other threads.
 _by_operator: weakref.WeakKeyDictionary[Operator, dict[Any, Compiled]] = weakref.WeakKeyDictionary()
 
 
 class Compiled:
-    """Runs one network on one operator, a chunk of the batch at a time."""
+    """Runs a solver, a chunk of the batch at a time. `source` tells its model from others."""
 
-    def __init__(self, network: Network, operator: Operator, source: Any, precision: str) -> None:
-        self.colour = isinstance(operator, Colour)
-        grey = network.prepare(operator.grey)
+    def __init__(self, solver: Solver, source: Hashable, precision: str) -> None:
         # A copy, since the cache would otherwise keep the user's operator alive for ever.
-        self.network, self.operator = network, grey.with_arrays(grey.arrays)
-        self.chunk = max(1, CHUNK_PIXELS // operator.pixels)
-        self._precision = precision
-        self._specs = {k: tf.TensorSpec.from_tensor(v, k) for k, v in grey.arrays.items()}
-        layout = (type(grey), grey.image_shape, grey.y_shape, grey.is_complex, self.colour)
-        method = (type(network.iterations[0]), network.depth)
-        self._key = (
-            source,
-            precision,
-            method,
-            layout,
-            *self._specs.values(),
-            getattr(grey, "linear", None),
+        self.operator = solver.operator.replace()
+        self.solver, self._precision = copy.replace(solver, operator=self.operator), precision
+        self.chunk = max(1, CHUNK_PIXELS // (self.operator.pixels * solver.colours))
+        network, arrays = solver.network, self.operator.arrays
+        self._key: tuple[Any, ...] = (
+            *(source, precision, type(network.iterations[0]), network.depth, network.most_depth),
+            *(solver.likelihood, solver.colours, json.dumps(stored.structure(self.operator))),
+            *(tf.TensorSpec.from_tensor(array, name) for name, array in arrays.items()),
+            *_code_of(self.operator),
         )
 
     def __call__(
-        self, y: np.ndarray, noise_sigma: float | None, tick: Callable[[], Any] | None = None
+        self, y: np.ndarray, noise_sigma: float | None = None, tick: Tick | None = None
     ) -> Restored:
         """y is real [B, ...]. `tick` is called after each layer of each chunk."""
-        graph = self._graph(noise_sigma is not None, tick)
-        sigma = np.float32(noise_sigma or 0)
-        parts = [
-            graph(tf.constant(rows), tf.constant(sigma), *self.operator.arrays.values())
-            for rows in np.split(y.reshape(len(y), -1), range(self.chunk, len(y), self.chunk))
-        ]
-        return Restored(*map(np.concatenate, zip(*parts, strict=True)))
+        return self.map(restore, y, noise_sigma, tick)
 
-    @contextlib.contextmanager
-    def own_precision(self) -> Iterator[None]:
-        # Other threads share the denoiser, and may want it in another precision.
-        with _lock, using_precision(self.network, self._precision):
-            yield
+    def map(
+        self, job: Callable[..., Any], y: np.ndarray, noise_sigma: float | None, tick: Tick | None
+    ) -> Any:
+        """Joins the results of `job`, which has the arguments of `restore`, over the chunks."""
+        sigma = None if noise_sigma is None else tf.constant(noise_sigma, tf.float32)
+        run = functools.partial(self._run, tick is not None)
+        _ticks[threading.get_ident()] = tick or bool
+        try:
+            parts = [
+                job(self.solver, tf.constant(rows), sigma, run)
+                for rows in np.split(y.reshape(len(y), -1), range(self.chunk, len(y), self.chunk))
+            ]
+        finally:
+            del _ticks[threading.get_ident()]
+        return tf.nest.map_structure(lambda *chunks: np.concatenate(chunks), *parts)
 
-    def _graph(self, noise_is_known: bool, tick: Callable[[], Any] | None) -> Callable[..., Any]:
-        key = (self._key, noise_is_known, tick)
-        with _lock:
-            if key not in _graphs:
-                _graphs[key] = self._trace(noise_is_known, tick)
-                if len(_graphs) > KEPT_GRAPHS:
-                    _graphs.popitem(last=False)
-            _graphs.move_to_end(key)
-            return _graphs[key]
+    def _run(self, ticks: bool, step: Callable[..., Any], *inputs: Any) -> Any:
+        flat = tf.nest.flatten(inputs)
+        key = (self._key, step, ticks, *(part is None for part in flat))
+        graph = _graphs.get(key, lambda: self._trace(step, inputs, ticks))
+        tensors = (part for part in flat if part is not None)
+        caller = tf.constant(threading.get_ident(), tf.int64)
+        return graph(caller, *self.operator.arrays.values(), *tensors)
 
-    def _trace(self, noise_is_known: bool, tick: Callable[[], Any] | None) -> Callable[..., Any]:
+    def _trace(self, step: Callable[..., Any], inputs: Any, ticks: bool) -> Callable[..., Any]:
         # The operator's arrays are inputs, so one graph serves all operators of a size.
-        network, colour, hollow = self.network, self.colour, self.operator.with_arrays({})
-        names = list(self._specs)
+        solver = copy.replace(self.solver, operator=self.operator.with_arrays({}))
+        names, flat = [*self.operator.arrays], tf.nest.flatten(inputs)
+        specs = [tf.TensorSpec.from_tensor(array) for array in self.operator.arrays.values()]
+        specs += [
+            tf.TensorSpec([None, *part.shape[1:]][: len(part.shape)], part.dtype)
+            for part in flat
+            if part is not None
+        ]
+        inputs = tf.nest.map_structure(lambda part: part is not None, inputs)
 
-        def report() -> None:
-            if tick:
-                tf.numpy_function(lambda: np.bool_(tick()), [], tf.bool)
+        def traced(caller: tf.Tensor, *tensors: tf.Tensor) -> Any:
+            def tick() -> None:
+                if ticks:
+                    tf.numpy_function(lambda key: np.bool_(_ticks[key]()), [caller], tf.bool)
 
-        def recover(y: tf.Tensor, sigma: tf.Tensor, *arrays: tf.Tensor) -> list[tf.Tensor]:
-            operator = hollow.with_arrays(dict(zip(names, arrays, strict=True)))
-            noise_sigma = sigma if noise_is_known else None
-            return list(restore(network, operator, y, colour, noise_sigma, tick=report))
+            rest = iter(tensors)
+            operator = solver.operator.with_arrays({name: next(rest) for name in names})
+            own = tf.nest.map_structure(lambda is_given: next(rest) if is_given else None, inputs)
+            return step(copy.replace(solver, operator=operator, tick=tick), *own)
 
-        specs = [tf.TensorSpec([None, None]), tf.TensorSpec([]), *self._specs.values()]
-        with self.own_precision():
-            return tf.function(recover, autograph=False).get_concrete_function(*specs)
+        # Other threads share the denoiser, and may want it in another precision.
+        with using_precision(solver.network, self._precision):
+            function = tf.function(traced, autograph=False)
+            return function.get_concrete_function(tf.TensorSpec([], tf.int64), *specs)
 
 
 def compiled(
@@ -102,6 +113,7 @@ def compiled(
     model: models.ModelLike = None,
     iterations: int | None = None,
     precision: str = "auto",
+    likelihood: Likelihood | None = None,
 ) -> Compiled:
     """A second call with the same arguments loads, factors and traces nothing.
 
@@ -109,16 +121,33 @@ def compiled(
     """
     limits.check_recoverable(operator.pixels)
     source = model if isinstance(model, models.Model) else models.fingerprint(model)
-    key = (method, source, iterations, precision)
+    key = (method, source, iterations, precision, likelihood)
     with _lock:
         known = _by_operator.setdefault(operator, {})
         if key not in known:
             loaded = source if isinstance(source, models.Model) else _load(source)
-            network = methods.network_for(loaded, operator, method, iterations)
+            solver = solver_for(loaded, operator, method, iterations, likelihood)
             if precision == "auto":
-                precision = fastest_precision(network.probes)
-            known[key] = Compiled(network, operator, source, precision)
+                precision = fastest_precision(solver.network.probes)
+            known[key] = Compiled(solver, source, precision)
         return known[key]
+
+
+def solver_for(
+    model: models.Model,
+    operator: Operator,
+    method: str = "auto",
+    iterations: int | None = None,
+    likelihood: Likelihood | None = None,
+) -> Solver:
+    likelihood, operator = likelihood_of(operator, likelihood), conditioned(operator)
+    return Solver.of(methods.network_for(model, operator, method, iterations), operator, likelihood)
+
+
+def _code_of(operator: Operator) -> list[Any]:
+    """What a graph is built from beside arrays: classes, and a user's own LinearOperator."""
+    own = [type(operator), getattr(operator, "linear", None)]
+    return own + [code for part in operator.parts for code in _code_of(part)]
 
 
 @functools.lru_cache(maxsize=4)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ldamp_tf.core.errors import InputError
-from ldamp_tf.denoisers import Denoiser, Ensemble
+from ldamp_tf.denoisers import Denoiser
 from ldamp_tf.iterations import ADMM, AMP, LDAMP, LDIT, VAMP, BlockVAMP, Iteration
 from ldamp_tf.iterations.network import Network
-from ldamp_tf.operators import Blocks, Matrix, Operator, PerChannel, traits
+from ldamp_tf.operators import Operator
 
 METHODS: dict[str, type[Iteration]] = {
     "ldamp": LDAMP,
@@ -30,19 +30,19 @@ RULES = (
     Rule(
         "block cameras with blocks above 8×8, and 8 or more readings of each",
         "blockvamp",
-        lambda op: isinstance(op, Blocks) and op.side > 8 and op.y_shape[1] >= 8,
+        lambda op: any(camera.side > 8 and camera.y_shape[1] >= 8 for camera in op.cameras),
     ),
-    Rule("k-space, from one coil or several", "admm", lambda op: op.samples_frequencies),
+    Rule("k-space, from one coil or several", "admm", lambda op: op.is_kspace),
     Rule(
         "wide matrices of independent entries with zero mean",
         "amp",
-        lambda operator: isinstance(operator, Matrix) and traits.has_independent_entries(operator),
+        lambda op: op.has_independent_entries,
     ),
     Rule(
         "whatever spreads each pixel evenly: coded diffraction, scrambled Hadamard, "
         "0/1 or ill-conditioned random matrices",
         "vamp",
-        traits.spreads_evenly,
+        lambda op: op.spreads_evenly,
     ),
     Rule(
         "all else, such as plain Hadamard, small blocks, blurs and missing pixels",
@@ -54,10 +54,7 @@ RULES = (
 
 def suited_method(operator: Operator) -> str:
     """The method of the first rule that applies."""
-    if isinstance(operator, PerChannel):
-        return suited_method(operator.channels[0])
-    grey = operator.grey
-    return next(rule.method for rule in RULES if rule.applies(grey))
+    return next(rule.method for rule in RULES if rule.applies(operator))
 
 
 def network_for(
@@ -75,15 +72,15 @@ def build_network(
     `auto` means the method `suited`, but a trained network keeps its own where that converges.
     """
     if depth is not None and not 1 <= depth <= MOST_ITERATIONS:
-        raise InputError(f"iterations is {depth}; expected 1 to {MOST_ITERATIONS}")
+        raise InputError(f"`iterations` is {depth}; expected 1 to {MOST_ITERATIONS}")
     if method != "auto" and method not in METHODS:
-        raise InputError(f"method is {method!r}; expected auto, {', '.join(METHODS)}")
+        raise InputError(f"`method` is {method!r}; expected auto, {', '.join(METHODS)}")
     name = suited if method == "auto" else method
     if isinstance(model, Denoiser):
         if method == "auto" and name == "blockvamp" and not model.predicts_variance:
             name = "admm"
         iteration = METHODS[name](model.specialist(METHODS[name].has_white_noise))
-        if depth is None and isinstance(model, Ensemble):
+        if depth is None and model.views > 1:
             depth = iteration.patient_depth
         return Network([iteration], depth)
     own = type(model.iterations[0])

@@ -14,7 +14,7 @@ from ldamp_tf.denoisers.conv import Conv
 from ldamp_tf.denoisers.matconvnet import read_bank
 from ldamp_tf.iterations.network import Network
 
-FORMAT = 1  # A later one says so in the config of the layer that changed.
+FORMAT = 2  # The config of a layer that has changed since format 1 names it.
 SHIPPED = Path(__file__).parents[1] / "weights" / "default.keras"
 LARGE = Path("large")  # Unless the user has a file or folder of that name.
 
@@ -56,9 +56,9 @@ def fingerprint(source: PathLike | None) -> tuple[Path, int]:
 
 
 def copy_model(model: keras.Layer) -> keras.Layer:
-    twin = type(model).from_config(model.get_config())
-    twin.set_weights(model.get_weights())
-    return twin
+    copy = type(model).from_config(model.get_config())
+    copy.set_weights(model.get_weights())
+    return copy
 
 
 def freeze(model: keras.Layer) -> keras.Layer:

@@ -1,81 +1,80 @@
-"""The whole recovery as one graph: scale, colour, the network, and a check on its result."""
+"""The whole recovery: colour, then runs of the network until the likelihood finds nothing new.
+
+It is written once. Under `tf.function` it is one graph; in Python each step is traced on first use.
+"""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.denoisers.base import OPPONENT
-from ldamp_tf.iterations.base import each, energy, flat_fit, mean, real
-from ldamp_tf.iterations.network import Network
-from ldamp_tf.operators import Operator
+from ldamp_tf.denoisers.base import colour_basis
+from ldamp_tf.inference.attempts import Attempt, Solver
+from ldamp_tf.likelihoods.base import Findings
+from ldamp_tf.linalg.batches import per_image
 
-USUAL_LEVELS = (0.1, 1.0)
-MID_LEVEL = 0.5
-MOST_MISFIT = 2.0
+Run = Callable[..., Any]  # (a method of `Solver`, its tensors) → its result.
 
 
 class Restored(NamedTuple):
     image: tf.Tensor  # [B,H,W,C], and NaN where not valid.
-    valid: tf.Tensor  # [B]: y was finite, and the method did not diverge.
-    variance: tf.Tensor  # [B,H,W,C]; even, for a method that has none of its own.
+    valid: tf.Tensor  # [B]: y was usable, and the method did not diverge.
+    deviation: tf.Tensor  # [B,H,W,C]; even, for a method that has no variance of its own.
+    findings: Findings  # With a row for each row that the network ran on.
 
 
 def restore(
-    network: Network,
-    operator: Operator,
-    y: tf.Tensor,
-    colour: bool = False,
-    noise_sigma: tf.Tensor | None = None,
-    training: bool = False,
-    tick: Callable[[], None] = lambda: None,
+    solver: Solver, y: tf.Tensor, noise_sigma: tf.Tensor | None = None, run: Run | None = None
 ) -> Restored:
-    """y is real, with one row for each image. With `colour`, a row holds three grey y's."""
-    scale_free = all(layer.denoiser.is_scale_free for layer in network.iterations)
-    rows = tf.reshape(y, [-1, operator.equations])
-    basis = tf.constant(OPPONENT if scale_free else np.eye(3), tf.float32)
-    if colour:
-        rows = tf.reshape(basis @ tf.reshape(rows, [-1, 3, operator.equations]), tf.shape(rows))
-    operator = network.prepare(operator)
+    """y is real, with one row for each image."""
+    run = run or (lambda step, *tensors: step(solver, *tensors))
+    rows, attempt = run(_begin, y, noise_sigma)
 
-    finite = tf.reduce_all(tf.math.is_finite(rows), 1)
-    rows = tf.where(finite[:, None], rows, 0)
-    unit = tf.stop_gradient(_unit(rows, operator, scale_free))
-    rows = tf.math.divide_no_nan(rows, unit[:, None])
-    noise = None
-    if noise_sigma is not None:
-        parts = 2 if operator.is_complex else 1
-        noise = tf.square(tf.math.divide_no_nan(noise_sigma, unit)) / parts
+    def again(done: tf.Tensor, attempt: Attempt) -> tuple[tf.Tensor, Attempt]:
+        places = tf.where(attempt.is_pending)
+        own = tf.nest.map_structure(
+            lambda part: None if part is None else tf.gather_nd(part, places),
+            (rows, attempt.next_findings),
+        )
+        return done + 1, tf.nest.map_structure(
+            lambda old, new: tf.tensor_scatter_nd_update(old, places, new),
+            attempt,
+            run(Solver.again, *own),
+        )
 
-    state = network.unroll(rows, operator, noise=noise, training=training, tick=tick)
-    image = each(unit) * network.finish(state, rows, operator)
-    # Without a variance of its own, a method's error is δσ², as in state evolution.
-    overall = each(state.sigma**2) * real(operator.samples) / real(operator.pixels)
-    variance = each(unit**2) * getattr(state, "variance", overall + 0 * state.image)
-    # A run that explains y worse than a black image does has diverged.
-    misfit = energy(rows - operator.measure(state.image))
-    valid = finite & tf.math.is_finite(mean(image))
-    valid &= (misfit <= MOST_MISFIT * energy(rows)) | (unit == 0)
-
-    if colour:
-        image, variance = _to_rgb(image, basis), _to_rgb(variance, basis**2)
-        valid = tf.reduce_all(tf.reshape(valid, [-1, 3]), 1)
-    return Restored(tf.where(each(valid), image, np.nan), valid, variance)
+    if most := solver.most_reviews:
+        _, attempt = tf.while_loop(
+            lambda done, attempt: (done < most) & tf.reduce_any(attempt.is_pending),
+            again,
+            (0, attempt),
+            maximum_iterations=most,
+        )
+    return run(_end, attempt)
 
 
-def _unit(y: tf.Tensor, operator: Operator, scale_free: bool) -> tf.Tensor:
-    """What counts as white: twice the image's root mean square, as the measurements show it."""
-    peak = tf.reduce_max(tf.abs(y), 1)
-    y = tf.math.divide_no_nan(y, peak[:, None])
-    grey = flat_fit(y, operator)
-    level = peak * tf.sqrt(mean(grey**2) + energy(y - operator.measure(grey)) / operator.energy)
-    if scale_free:
-        return level / MID_LEVEL
-    # The paper's denoisers take an image in [0, 1] as it is.
-    usual = (level > USUAL_LEVELS[0]) & (level < USUAL_LEVELS[1])
-    return tf.where(usual, 1.0, level / MID_LEVEL)
+def _begin(solver: Solver, y: tf.Tensor, noise_sigma: tf.Tensor | None) -> tuple[Any, Attempt]:
+    equations, count = solver.operator.equations, solver.colours
+    rows = tf.reshape(y, [-1, equations])
+    basis = colour_basis(count, solver.is_scale_free)
+    if count > 1:
+        rows = tf.reshape(basis @ tf.reshape(rows, [-1, count, equations]), [-1, equations])
+    is_light = tf.gather((basis >= 0).all(1), tf.range(tf.shape(rows)[0]) % count)
+    readings = solver.readings(rows, noise_sigma)
+    return readings, solver.first(readings, is_light)
 
 
-def _to_rgb(planes: tf.Tensor, basis: tf.Tensor) -> tf.Tensor:
-    return tf.concat([planes[index::3] for index in range(3)], -1) @ basis
+def _end(solver: Solver, attempt: Attempt) -> Restored:
+    image, deviation, valid, count = attempt.image, attempt.deviation, attempt.valid, solver.colours
+    if count > 1:
+        basis = colour_basis(count, solver.is_scale_free)
+        image, deviation = (
+            tf.concat([part[index::count] for index in range(count)], -1)
+            for part in (image, deviation)
+        )
+        peak = tf.reduce_max(deviation, [1, 2, 3], keepdims=True)  # Its square may overflow.
+        deviation = peak * tf.sqrt(tf.math.divide_no_nan(deviation, peak) ** 2 @ basis**2)
+        image, valid = image @ basis, tf.reduce_all(tf.reshape(valid, [-1, count]), 1)
+    if (gain := solver.operator.arrays.get("gain")) is not None:
+        image, deviation = image / gain, deviation / gain
+    return Restored(tf.where(per_image(valid), image, np.nan), valid, deviation, attempt.findings)

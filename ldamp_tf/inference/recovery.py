@@ -11,6 +11,7 @@ from ldamp_tf.core.errors import InputError, RecoveryError
 from ldamp_tf.inference.compiled import Compiled, compiled
 from ldamp_tf.inference.models import ModelLike
 from ldamp_tf.inference.pipeline import Restored
+from ldamp_tf.likelihoods import Likelihood
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.measured import as_rows
 
@@ -25,6 +26,7 @@ def recover(
     noise_sigma: float | None = None,
     precision: str = "auto",
     progress: bool = False,
+    likelihood: Likelihood | None = None,
 ) -> np.ndarray:
     """The image [H,W] or [H,W,C] that y measures, in y's units; for a batch of y, a batch.
 
@@ -32,8 +34,8 @@ def recover(
     standard deviation of the noise in one measurement, and is estimated if None.
     """
     rows, is_batch = as_rows(y, operator)
-    run = compiled(operator, method, model, iterations, precision)
-    images = as_images(restore_rows(run, rows, noise_sigma, progress).image)
+    run = compiled(operator, method, model, iterations, precision, likelihood)
+    images = operator.layout.to_images(restore_rows(run, rows, noise_sigma, progress).image)
     return images if is_batch else images[0]
 
 
@@ -41,24 +43,17 @@ def restore_rows(
     run: Compiled, rows: np.ndarray, noise_sigma: float | None, progress: bool = False
 ) -> Restored:
     if noise_sigma is not None and not 0 <= noise_sigma < math.inf:
-        raise InputError(f"noise_sigma is {noise_sigma}; expected a number from 0 up")
+        raise InputError(f"`noise_sigma` is {noise_sigma}; expected a number from 0 up")
     if progress and sys.stderr.isatty():
-        layers = run.network.depth * math.ceil(len(rows) / run.chunk)
+        layers = run.solver.network.depth * math.ceil(len(rows) / run.chunk)
         with tqdm(total=layers, unit="layer", leave=False) as bar:
             restored = run(rows, noise_sigma, bar.update)
     else:
         restored = run(rows, noise_sigma)
     if not restored.valid.all():
-        name = type(run.network.iterations[0]).__name__.lower()
+        name = type(run.solver.network.iterations[0]).__name__.lower()
         where = f" in frame {np.argmin(restored.valid)}" if len(rows) > 1 else ""
         raise RecoveryError(
             f"method {name} diverged{where}; try auto or admm, and check the operator"
         )
     return restored
-
-
-def as_images(planes: np.ndarray) -> np.ndarray:
-    """[B,H,W,C] → grey [B,H,W], complex [B,H,W] or colour [B,H,W,C]."""
-    if planes.shape[-1] == 2:
-        return planes[..., 0] + 1j * planes[..., 1]
-    return planes[..., 0] if planes.shape[-1] == 1 else planes

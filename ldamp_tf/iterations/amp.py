@@ -1,17 +1,24 @@
 """AMP without a probe, for matrices of independent entries."""
 
+import dataclasses
 from typing import NamedTuple
 
 import keras
 import tensorflow as tf
 
-from ldamp_tf.denoisers import Ensemble
-from ldamp_tf.iterations.base import TINY, Iteration, averaged, energy, flat_fit, mean, real
+from ldamp_tf.iterations.base import Constants, Iteration
+from ldamp_tf.iterations.linear import matched_filter
+from ldamp_tf.likelihoods.white_noise import residual
+from ldamp_tf.linalg.batches import as_float, mean
 from ldamp_tf.operators import Operator
+from ldamp_tf.operators.levels import flat_fit
 
-# Above one, the denoiser expects more error than z shows, and z would grow without end.
-MOST_SHARE = 1.05
-MOST_ENSEMBLE_SHARE = 1.2  # It has the divergence of its member, but a smaller error.
+
+@dataclasses.dataclass(frozen=True)
+class AMPConstants(Constants):
+    # Above one, the denoiser expects more error than z shows, and z would grow without end.
+    most_share: float = 1.05
+    most_share_in_views: float = 1.2  # A mean of views has one's divergence, but a smaller error.
 
 
 class AMPState(NamedTuple):
@@ -33,13 +40,13 @@ class AMP(Iteration):
     Measurement noise is part of z, and needs no estimate either.
     """
 
-    default_depth = 10
+    defaults = AMPConstants()
 
     def start(
         self, y: tf.Tensor, operator: Operator, depth: int, noise: tf.Tensor | None
     ) -> AMPState:
-        grey = flat_fit(y, operator)
-        return AMPState(grey, grey, tf.zeros_like(y[:, 0]), 0 * grey, tf.zeros_like(y), grey)
+        flat = flat_fit(y, operator)
+        return AMPState(flat, flat, tf.zeros_like(y[:, 0]), 0 * flat, tf.zeros_like(y), flat)
 
     def call(
         self,
@@ -50,15 +57,16 @@ class AMP(Iteration):
         layer: tf.Tensor,
         training: bool = False,
     ) -> AMPState:
-        m, n = real(operator.equations), real(operator.pixels)
-        gain = n / operator.energy
-        z = y - operator.measure(state.image) + state.onsager
-        sigma = tf.sqrt(gain * energy(z) / m + TINY)
-        noisy = state.image + operator.back_project(gain * z)
+        z = residual(y, operator, state.image) + state.onsager
+        noisy, sigma = matched_filter(state.image, z, operator, operator.equations)
         image, variance = self.denoise(noisy, sigma, layer, training)
-        most = MOST_ENSEMBLE_SHARE if isinstance(self.denoiser, Ensemble) else MOST_SHARE
-        share = tf.stop_gradient(tf.minimum(n * mean(variance) / (m * sigma**2), most))
-        average = averaged(state.average, image, layer)
+        own, rate = (
+            self.constants,
+            operator.kept_share * as_float(operator.equations / operator.pixels),
+        )
+        most = own.most_share_in_views if self.denoiser.views > 1 else own.most_share
+        share = tf.stop_gradient(tf.minimum(mean(variance) / (rate * sigma**2), most))
+        average = self.averaged(state.average, image, layer)
         return AMPState(image, noisy, sigma, variance, share[:, None] * z, average)
 
     def finish(self, state: AMPState, y: tf.Tensor, operator: Operator) -> tf.Tensor:

@@ -1,5 +1,7 @@
 """What every iteration is, and the steps that several share."""
 
+import dataclasses
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import keras
@@ -7,14 +9,18 @@ import tensorflow as tf
 
 from ldamp_tf.core.nesting import Nesting
 from ldamp_tf.denoisers import Denoiser, Posterior
+from ldamp_tf.linalg.batches import TINY, as_float, mean, per_image
 from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import Operator
+from ldamp_tf.operators.levels import flat_fit as flat_fit  # The usual start.
 
 State = Any  # A NamedTuple of tensors, with at least the fields `image`, `noisy` and `sigma`.
 
-PROBE_STEP = 1e-3
-AVERAGING = 4.0
-TINY = 1e-12  # A variance of nothing, where the network has scaled the image to about one.
+
+@dataclasses.dataclass(frozen=True)
+class Constants:
+    probe_step: float = 1e-3
+    averaging: float = 4.0  # How far the mean of the layers' estimates leans to the late ones.
 
 
 class Iteration(Nesting, keras.layers.Layer):
@@ -22,18 +28,24 @@ class Iteration(Nesting, keras.layers.Layer):
 
     In a state, `noisy` is what the denoiser was given, `sigma` its noise level [B] and `image`
     the estimate, whose expected squared error is `variance`, where there is one.
-    `layer` counts from 0.
+    `layer` counts from 0. y and the operator come from the likelihood, so their noise is white.
+    `constants` overrides fields of the class's `defaults`, and a saved model holds them all.
     """
 
     parts = ("denoiser",)
+    defaults: ClassVar[Any] = Constants()
     default_depth: ClassVar[int] = 10
     patient_depth: ClassVar[int] = 16  # Whoever waits for an ensemble wants the last 0.1 dB too.
     has_white_noise: ClassVar[bool] = True  # In what the denoiser is given.
+    is_verbatim: ClassVar[bool] = False  # Whether a recovery must add nothing to it.
     needs_factor: ClassVar[bool] = False  # Whether it takes least-squares steps.
 
-    def __init__(self, denoiser: Denoiser, **kwargs: Any) -> None:
+    def __init__(
+        self, denoiser: Denoiser, constants: Mapping[str, float] | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.denoiser = denoiser
+        self.constants = dataclasses.replace(self.defaults, **constants or {})
         self.built = True
 
     @property
@@ -69,7 +81,7 @@ class Iteration(Nesting, keras.layers.Layer):
         if not self.denoiser.predicts_variance:
             image = self.denoiser(noisy, sigma, training=training)
             divergence = self.probe(noisy, sigma, image, layer, training)
-            return Posterior(image, each(mean(sigma**2) * divergence) * tf.ones_like(image))
+            return Posterior(image, per_image(mean(sigma**2) * divergence) * tf.ones_like(image))
         if len(sigma.shape) == 4:
             sigma = _mirror(sigma, layer)
         posterior = self.denoiser.posterior(_mirror(noisy, layer), sigma, training)
@@ -80,56 +92,17 @@ class Iteration(Nesting, keras.layers.Layer):
     ) -> tf.Tensor:
         """div D / n ≈ ⟨b, D(r + εb) − D(r)⟩ / nε for random signs b (Ramani et al. 2008)."""
         direction = signs(tf.shape(noisy)[1:], layer)
-        step = PROBE_STEP * tf.reduce_max(tf.abs(noisy), [1, 2, 3]) + TINY
-        probed = self.denoiser(noisy + each(step) * direction, sigma, training=training)
+        step = self.constants.probe_step * tf.reduce_max(tf.abs(noisy), [1, 2, 3]) + TINY
+        probed = self.denoiser(noisy + per_image(step) * direction, sigma, training=training)
         return tf.stop_gradient(mean(direction * (probed - image)) / step)
 
+    def averaged(self, average: tf.Tensor, image: tf.Tensor, layer: tf.Tensor) -> tf.Tensor:
+        """A running mean of the layers' estimates. Their mistakes differ, and partly cancel."""
+        weight = tf.minimum(self.constants.averaging / as_float(layer + 1), 1)
+        return average + weight * (image - average)
 
-def each(values: tf.Tensor) -> tf.Tensor:
-    """One number for each example, shaped to multiply images."""
-    return tf.reshape(values, [-1, 1, 1, 1])
-
-
-def mean(values: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_mean(values, list(range(1, len(values.shape))))
-
-
-def energy(values: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.square(values), list(range(1, len(values.shape))))
-
-
-def real(size: int | tf.Tensor) -> tf.Tensor:
-    return tf.cast(size, tf.float32)
-
-
-def blank(y: tf.Tensor, operator: Operator) -> tf.Tensor:
-    return tf.zeros([tf.shape(y)[0], *operator.image_shape])
-
-
-def flat_fit(y: tf.Tensor, operator: Operator) -> tf.Tensor:
-    """The even grey that explains y best, and black where the operator is blind to grey."""
-    return each(grey_level(y, white_response(operator), operator)) + blank(y, operator)
-
-
-def white_response(operator: Operator) -> tf.Tensor:
-    return operator.measure(tf.ones([1, *operator.image_shape]))
-
-
-def grey_level(y: tf.Tensor, response: tf.Tensor, operator: Operator) -> tf.Tensor:
-    return tf.reduce_sum(y * response, 1) / (energy(response) + 1e-4 * operator.energy)
-
-
-def split_grey(y: tf.Tensor, white: tf.Tensor, operator: Operator) -> tuple[tf.Tensor, tf.Tensor]:
-    """The grey that explains y best, [B,1,1,1], and the rest of y. `white` is the response to 1."""
-    level = grey_level(y, white, operator)
-    return each(level), y - level[:, None] * white
-
-
-def averaged(
-    average: tf.Tensor, image: tf.Tensor, layer: tf.Tensor, lean: float = AVERAGING
-) -> tf.Tensor:
-    """A running mean that leans to the late layers. Their mistakes differ, and partly cancel."""
-    return average + tf.minimum(lean / real(layer + 1), 1) * (image - average)
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "constants": dataclasses.asdict(self.constants)}
 
 
 def _mirror(images: tf.Tensor, layer: tf.Tensor) -> tf.Tensor:

@@ -23,6 +23,7 @@ class Network(Nesting, keras.Model):
         super().__init__(**kwargs)
         self.iterations = list(iterations)
         self.depth = depth or iterations[0].default_depth
+        self.most_depth = self.depth
         self.built = True
 
     def call(self, y: tf.Tensor, *, operator: Operator, training: bool = False) -> tf.Tensor:

@@ -1,7 +1,6 @@
 """LDAMP and LDIT, exactly as Metzler, Mousavi and Baraniuk (2017) give them.
 
-The paper's A has columns of unit length, which `gain` restores, and its m counts a complex
-measurement once.
+Its m counts a complex measurement once.
 """
 
 from typing import NamedTuple
@@ -9,8 +8,12 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from ldamp_tf.iterations.base import TINY, Iteration, blank, energy, real
+from ldamp_tf.iterations.base import Iteration
+from ldamp_tf.iterations.linear import matched_filter
+from ldamp_tf.likelihoods.white_noise import residual
+from ldamp_tf.linalg.batches import as_float
 from ldamp_tf.operators import Operator
+from ldamp_tf.operators.levels import blank
 
 
 class PaperState(NamedTuple):
@@ -21,6 +24,7 @@ class PaperState(NamedTuple):
 
 
 class _FromZero(Iteration):
+    is_verbatim = True
     patient_depth = Iteration.default_depth  # The paper has ten layers, whatever the denoiser.
 
     def start(
@@ -48,11 +52,9 @@ class LDAMP(_FromZero):
         layer: tf.Tensor,
         training: bool = False,
     ) -> PaperState:
-        m, n = real(operator.samples), real(operator.pixels)
-        gain = n / operator.energy
-        z = y - operator.measure(state.image) + state.onsager
-        sigma = tf.sqrt(gain * energy(z) / m + TINY)
-        noisy = state.image + operator.back_project(gain * z)
+        m, n = as_float(operator.samples), as_float(operator.pixels)
+        z = residual(y, operator, state.image) + state.onsager
+        noisy, sigma = matched_filter(state.image, z, operator, m)
         image = self.denoiser(noisy, sigma, training=training)
         divergence = n * self.probe(noisy, sigma, image, layer, training)
         return PaperState(image, noisy, sigma, z * divergence[:, None] / m)
@@ -76,9 +78,7 @@ class LDIT(_FromZero):
         layer: tf.Tensor,
         training: bool = False,
     ) -> PaperState:
-        gain = real(operator.pixels) / operator.energy
-        z = y - operator.measure(state.image)
-        sigma = 2 * tf.sqrt(gain * energy(z) / real(operator.samples) + TINY)
-        noisy = state.image + operator.back_project(gain * z)
-        image = self.denoiser(noisy, sigma, training=training)
-        return state._replace(image=image, noisy=noisy, sigma=sigma)
+        z = residual(y, operator, state.image)
+        noisy, sigma = matched_filter(state.image, z, operator, operator.samples)
+        image = self.denoiser(noisy, 2 * sigma, training=training)
+        return state._replace(image=image, noisy=noisy, sigma=2 * sigma)

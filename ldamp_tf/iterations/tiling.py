@@ -5,24 +5,15 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from ldamp_tf.denoisers.base import box_blur
-from ldamp_tf.iterations.base import each, mean, real
-from ldamp_tf.iterations.linear import least_ridge
-from ldamp_tf.operators import Blocks, Operator, PerChannel
-
-
-def cameras(operator: Operator) -> list[Operator]:
-    return operator.channels if isinstance(operator, PerChannel) else [operator]
-
-
-def is_tiled(operator: Operator) -> bool:
-    return isinstance(cameras(operator)[0], Blocks)
+from ldamp_tf.linalg.batches import as_float, mean, per_image
+from ldamp_tf.operators import Blocks, Operator
 
 
 def _by_channel(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
     """Lifts a function of a grey camera and its tensors to all channels, which lie last."""
 
     def lifted(operator: Operator, *tensors: tf.Tensor) -> tf.Tensor:
-        own = cameras(operator)
+        own = operator.cameras
         parts = (tf.split(tensor, len(own), -1) for tensor in tensors)
         return tf.concat(list(map(function, own, *parts, strict=True)), -1)
 
@@ -32,7 +23,7 @@ def _by_channel(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
 @_by_channel
 def block_means(camera: Blocks, images: tf.Tensor) -> tf.Tensor:
     """[B,H,W,C] → [B, blocks, C]."""
-    return camera.sums(images) / _sizes(camera)
+    return camera.sums(images) / camera.sizes
 
 
 @_by_channel
@@ -47,10 +38,10 @@ def covered(camera: Blocks) -> tf.Tensor:
 
 
 @_by_channel
-def greys(camera: Blocks, y: tf.Tensor, white_response: tf.Tensor) -> tf.Tensor:
+def levels(camera: Blocks, y: tf.Tensor, flat_response: tf.Tensor) -> tf.Tensor:
     """The image of even blocks that explains y best."""
-    response = tf.reshape(white_response, camera.y_shape)
-    floor = 1e-4 * camera.energy / real(camera.y_shape[0])
+    response = tf.reshape(flat_response, [-1, *camera.y_shape])
+    floor = 1e-4 * camera.energy / as_float(camera.y_shape[0])
     fits = tf.reduce_sum(tf.reshape(y, [-1, *camera.y_shape]) * response, -1, keepdims=True)
     return spread(camera, fits / (tf.reduce_sum(response**2, -1, keepdims=True) + floor))
 
@@ -59,8 +50,8 @@ def greys(camera: Blocks, y: tf.Tensor, white_response: tf.Tensor) -> tf.Tensor:
 def measured_share(camera: Blocks) -> tf.Tensor:
     """δ for each block; those on the image's edge have fewer pixels to share the readings."""
     eigenvalues = tf.reshape(camera.spectrum.eigenvalues, [4, -1])
-    ranks = tf.reduce_sum(eigenvalues / (eigenvalues + least_ridge(camera)), 1, keepdims=True)
-    share = tf.matmul(camera.arrays["edges"], ranks, transpose_a=True) / _sizes(camera)
+    ranks = tf.reduce_sum(eigenvalues / (eigenvalues + camera.least_ridge), 1, keepdims=True)
+    share = tf.matmul(camera.arrays["edges"], ranks, transpose_a=True) / camera.sizes
     return tf.clip_by_value(share, 1e-4, 1)
 
 
@@ -68,17 +59,17 @@ def measured_share(camera: Blocks) -> tf.Tensor:
 def noise_gain(camera: Blocks) -> tf.Tensor:
     """How much of the measurements' noise variance reaches each measured direction of the image."""
     eigenvalues = tf.reshape(camera.spectrum.eigenvalues, [4, -1])[:1]
-    kept = real(eigenvalues > 0)
-    return tf.reduce_sum(kept / (eigenvalues + least_ridge(camera)), 1) / tf.reduce_sum(kept)
+    kept = as_float(eigenvalues > 0)
+    return tf.reduce_sum(kept / (eigenvalues + camera.least_ridge), 1) / tf.reduce_sum(kept)
 
 
 @_by_channel
 def fill_gaps(camera: Blocks, images: tf.Tensor) -> tf.Tensor:
-    """Paints missing blocks with the grey of what was measured nearby."""
+    """Paints missing blocks with the level of what was measured nearby."""
     seen = covered(camera)
 
     def filled() -> tf.Tensor:
-        overall = each(mean(images * seen) / mean(seen))
+        overall = per_image(mean(images * seen) / mean(seen))
         weight, total = (
             box_blur(box_blur(part, camera.side), camera.side)
             for part in (seen, seen * (images - overall))
@@ -86,7 +77,3 @@ def fill_gaps(camera: Blocks, images: tf.Tensor) -> tf.Tensor:
         return seen * images + (1 - seen) * (overall + total / (weight + 1e-3))
 
     return tf.ensure_shape(tf.cond(tf.reduce_all(seen > 0), lambda: images, filled), images.shape)
-
-
-def _sizes(camera: Blocks) -> tf.Tensor:
-    return camera.sums(tf.ones([1, *camera.image_shape]))

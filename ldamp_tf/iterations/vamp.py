@@ -1,27 +1,24 @@
 """VAMP, for any operator that spreads each pixel over all measurements."""
 
+import dataclasses
 from typing import NamedTuple
 
 import keras
 import tensorflow as tf
 
-from ldamp_tf.iterations.base import (
-    TINY,
-    Iteration,
-    averaged,
-    each,
-    energy,
-    mean,
-    real,
-    split_grey,
-    white_response,
-)
+from ldamp_tf.iterations.base import Constants, Iteration
 from ldamp_tf.iterations.sketch import sketch
+from ldamp_tf.likelihoods import white_noise
+from ldamp_tf.likelihoods.white_noise import residual
+from ldamp_tf.linalg.batches import TINY, as_float, energy, mean, per_image
 from ldamp_tf.operators import Operator
+from ldamp_tf.operators.levels import flat_response, split_level
 
-PRIOR_WEIGHT = 32.0  # In measurements: the denoiser knows its own error to about a quarter.
-FIRST_RIDGE = 1e-3
-MOST_SLOPE = 0.95
+
+@dataclasses.dataclass(frozen=True)
+class VAMPConstants(Constants):
+    first_ridge: float = 1e-3
+    most_slope: float = 0.95
 
 
 class VAMPState(NamedTuple):
@@ -33,7 +30,7 @@ class VAMPState(NamedTuple):
     guess_error: tf.Tensor
     noise: tf.Tensor
     noise_is_known: tf.Tensor
-    white_response: tf.Tensor
+    flat_response: tf.Tensor
     average: tf.Tensor
 
 
@@ -47,16 +44,19 @@ class VAMP(Iteration):
     each layer, and σ follows from them and the spectrum of AAᵀ.
     """
 
+    defaults = VAMPConstants()
     default_depth = 7
     needs_factor = True
 
     def start(
         self, y: tf.Tensor, operator: Operator, depth: int, noise: tf.Tensor | None
     ) -> VAMPState:
-        white = white_response(operator)
-        guess, residual = sketch(y, white, operator)
-        error = energy(residual) / operator.energy + TINY
-        assumed = FIRST_RIDGE * error * operator.energy / real(operator.equations)
+        flat = flat_response(operator)
+        guess, left = sketch(y, flat, operator)
+        error = energy(left) / operator.energy + TINY
+        assumed = (
+            self.constants.first_ridge * error * operator.energy / as_float(operator.equations)
+        )
         known = tf.constant(noise is not None)
         noise = assumed if noise is None else noise
         return VAMPState(
@@ -68,7 +68,7 @@ class VAMP(Iteration):
             guess_error=error,
             noise=noise,
             noise_is_known=known,
-            white_response=white,
+            flat_response=flat,
             average=guess,
         )
 
@@ -82,30 +82,33 @@ class VAMP(Iteration):
         training: bool = False,
     ) -> VAMPState:
         # Matrices of 0 and 1 measure the mean exactly, and the scaled step would overshoot it.
-        residual = y - operator.measure(state.guess)
-        offset, residual = split_grey(residual, state.white_response, operator)
+        offset, left = split_level(
+            residual(y, operator, state.guess), state.flat_response, operator
+        )
 
-        dual, gains = operator.invert_gram(residual, (state.noise / state.guess_error)[:, None])
+        dual, gains = operator.invert_gram(left, (state.noise / state.guess_error)[:, None])
         step = operator.back_project(dual)
         scale, sigma, noise = _calibrate(state, operator, gains, energy(step), energy(dual))
-        noisy = state.guess + offset + each(scale) * step
+        noisy = state.guess + offset + per_image(scale) * step
         image, variance = self.denoise(noisy, sigma, layer, training)
-        slope = tf.stop_gradient(tf.clip_by_value(mean(variance) / sigma**2, 1e-4, MOST_SLOPE))
+        slope = tf.stop_gradient(
+            tf.clip_by_value(mean(variance) / sigma**2, 1e-4, self.constants.most_slope)
+        )
         return state._replace(
             image=image,
             noisy=noisy,
             sigma=sigma,
             variance=variance,
-            guess=(image - each(slope) * noisy) / each(1 - slope),
+            guess=(image - per_image(slope) * noisy) / per_image(1 - slope),
             guess_error=sigma**2 * slope / (1 - slope),
             noise=noise,
-            average=averaged(state.average, image, layer),
+            average=self.averaged(state.average, image, layer),
         )
 
     def finish(self, state: VAMPState, y: tf.Tensor, operator: Operator) -> tf.Tensor:
         ridge = state.noise / (mean(state.variance) + TINY)
-        residual = y - operator.measure(state.average)
-        return state.average + operator.least_squares(residual, ridge[:, None])
+        left = residual(y, operator, state.average)
+        return state.average + operator.least_squares(left, ridge[:, None])
 
 
 def _calibrate(
@@ -115,23 +118,20 @@ def _calibrate(
     step_energy: tf.Tensor,
     dual_energy: tf.Tensor,
 ) -> tuple[tf.Tensor, ...]:
-    """The scale that makes the step unbiased, the σ that is left after it, and the noise w.
-
-    With u = f(AAᵀ)(y − A g) and t_k = Σ λᵏ f², E‖Aᵀu‖² = e t₂ + w t₁ and E‖u‖² = e t₁ + w t₀.
-    A flat spectrum cannot tell e from w, so the denoiser's own e enters as a weak prior.
-    """
+    """The scale that makes the step unbiased, the σ that is left after it, and the noise w."""
+    eigenvalues, counts = operator.spectrum
+    counts *= tf.reshape(operator.kept_share, [-1, 1])
     eigenvalues, counts, gains, step_energy, dual_energy, expected, given, n = (
         tf.stop_gradient(tf.cast(part, tf.float64))
         for part in (
-            *operator.spectrum,
-            *(gains, step_energy, dual_energy, state.guess_error, state.noise, operator.pixels),
+            *(eigenvalues, counts, gains, step_energy, dual_energy),
+            *(state.guess_error, state.noise, operator.pixels),
         )
     )
-    t0, t1, t2 = (tf.reduce_sum(counts * eigenvalues**k * gains**2, 1) for k in range(3))
-    pooled, weight = step_energy + PRIOR_WEIGHT * expected, t2 + PRIOR_WEIGHT
-    fitted = (weight * dual_energy - t1 * pooled) / (weight * t0 - t1**2)
-    noise = tf.where(state.noise_is_known, given, tf.maximum(fitted, 0))
-    error = tf.maximum((pooled - noise * t1) / weight, 0.1 * expected)
+    traces = [tf.reduce_sum(counts * eigenvalues**k * gains**2, 1) for k in range(3)]
+    found = white_noise.from_spectrum(traces, step_energy, dual_energy, expected)
+    noise = tf.where(state.noise_is_known, given, found)
+    error, (_, t1, t2) = white_noise.error_beside(noise, traces, step_energy, expected), traces
     scale = n / tf.reduce_sum(counts * eigenvalues * gains, 1)
     left = error * tf.maximum(scale**2 * t2 / n - 1, 0) + noise * scale**2 * t1 / n
     return tuple(tf.cast(part, tf.float32) for part in (scale, tf.sqrt(left + TINY), noise))

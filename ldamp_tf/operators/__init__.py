@@ -2,16 +2,19 @@
 
 from ldamp_tf.operators.base import Operator
 from ldamp_tf.operators.blocks import Blocks
-from ldamp_tf.operators.colour import Colour, PerChannel, per_channel
+from ldamp_tf.operators.chain import Chain
 from ldamp_tf.operators.custom import Custom, check_adjoint
 from ldamp_tf.operators.diffraction import CodedDiffraction
 from ldamp_tf.operators.fourier import Fourier, MultiCoil
 from ldamp_tf.operators.hadamard import Hadamard
 from ldamp_tf.operators.matrix import Matrix
+from ldamp_tf.operators.selection import Selection
 from ldamp_tf.operators.simulated import random_operator, simulate
+from ldamp_tf.operators.stacks import Colour, PerChannel, Stack, per_channel
 
 __all__ = [
     "Blocks",
+    "Chain",
     "CodedDiffraction",
     "Colour",
     "Custom",
@@ -21,6 +24,8 @@ __all__ = [
     "MultiCoil",
     "Operator",
     "PerChannel",
+    "Selection",
+    "Stack",
     "check_adjoint",
     "per_channel",
     "random_operator",

@@ -8,39 +8,52 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import tensorflow as tf
 
+from ldamp_tf.core.layout import Layout, Size
 from ldamp_tf.linalg import spectra
+from ldamp_tf.linalg.chebyshev import chebyshev
 from ldamp_tf.linalg.spectra import Spectrum
+from ldamp_tf.operators import probing, registry
 
-Size = Any  # An int, or a tensor in a served graph that takes images of any size.
+LEAST_RIDGE = 1e-4
 
 
 class Operator(tf.linalg.LinearOperator):
     """An immutable real linear map from images [H,W,C] to measurements.
 
-    A subclass hands its arrays to `__init__`, keeps no other state, and implements `measure` and
-    `back_project`. Complex measurements count as (real, imaginary) pairs, and a complex image has
-    those as its two channels.
+    A subclass hands its arrays, and any operators that it is made of, to `__init__`, and implements
+    `measure` and `back_project`. Complex numbers count as (real, imaginary) pairs on both sides.
+    One that is declared with a `kind` can be stored and served; see `registry`.
     """
 
-    kind: ClassVar[str | None] = None  # Its name in a measurement file, if one can hold it.
+    kind: str | None = None
     most_solver_steps: ClassVar[int] = 48
-    samples_frequencies = False
-    classes: ClassVar[dict[str, type[Operator]]] = {}  # By name, for loading saved models.
+    detector: Any = None  # The `Likelihood` of its readings, where a file or `Instrument` gave one.
 
-    def __init_subclass__(cls) -> None:
-        Operator.classes[cls.__name__] = cls
+    # Traits, by which methods are chosen and verdicts reached. More follow as properties.
+    is_kspace = False  # Whether it samples the image's frequencies.
+    is_flattened = False  # Whether only the user's word gives its pixels their places.
+    holds_code = False  # Whether its arrays are not enough to rebuild it.
+    kept_share: tf.Tensor | float = 1.0  # Of the equations, for each image of a batch.
+
+    __setattr__ = object.__setattr__  # There are no variables for tf.Module to track.
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        cls.kind = vars(cls).get("kind", kind)
+        registry.register(cls)
 
     def __init__(
         self,
-        image_shape: Sequence[Size],
+        image_shape: Layout | Sequence[Size],
         y_shape: Sequence[Size],
         arrays: Mapping[str, Any],
         is_complex: bool = False,
+        parts: Sequence[Operator] = (),
     ) -> None:
-        self.image_shape = (*image_shape, 1)[:3]
-        self.y_shape = tuple(y_shape)
+        self.layout = Layout.of(image_shape)
+        self.image_shape = (self.layout.height, self.layout.width, self.layout.channels)
+        self.y_shape, self.is_complex, self.parts = tuple(y_shape), is_complex, tuple(parts)
         self.arrays = {name: tf.convert_to_tensor(array) for name, array in arrays.items()}
-        self.is_complex = is_complex
+        self.arrays |= _numbered(parts)
         super().__init__(tf.float32, name=type(self).__name__)
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
@@ -54,6 +67,11 @@ class Operator(tf.linalg.LinearOperator):
     def stored_arrays(self) -> dict[str, np.ndarray]:
         """What a measurement file holds of this operator."""
         return {name: array.numpy() for name, array in self.arrays.items()}
+
+    @classmethod
+    def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Operator:
+        """The inverse of `stored_arrays`."""
+        raise NotImplementedError
 
     @property
     def pixels(self) -> Size:
@@ -73,8 +91,36 @@ class Operator(tf.linalg.LinearOperator):
         """The operator that methods run on: this one, unless colour channels share it."""
         return self
 
+    @property
+    def cameras(self) -> Sequence[Any]:
+        """For a block camera, the `Blocks` of each channel."""
+        return ()
+
+    @property
+    def spreads_evenly(self) -> bool:
+        return probing.spreads_evenly(self)
+
+    @property
+    def has_independent_entries(self) -> bool:
+        return False
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other attributes, and no set-up."""
+        copy = object.__new__(type(self))
+        copy.__dict__.update(vars(self), **changes)
+        copy.__dict__.pop("factored", None)
+        return copy
+
     def with_arrays(self, arrays: Mapping[str, Any]) -> Self:
-        return self.assemble(self.image_shape, self.y_shape, arrays, self.is_complex)
+        """Those of part k have names that begin with `k.`."""
+        tensors = {name: tf.convert_to_tensor(array) for name, array in arrays.items()}
+        parts = [
+            part.with_arrays(
+                {k.removeprefix(f"{i}."): v for k, v in tensors.items() if k.startswith(f"{i}.")}
+            )
+            for i, part in enumerate(self.parts)
+        ]
+        return self.replace(arrays=tensors, parts=tuple(parts))
 
     @classmethod
     def assemble(cls, *state: Any) -> Self:
@@ -112,9 +158,14 @@ class Operator(tf.linalg.LinearOperator):
             return self.arrays["energy"]
         return tf.reduce_sum(self.spectrum.eigenvalues * self.spectrum.counts)
 
+    @property
+    def least_ridge(self) -> tf.Tensor:
+        """Enough to keep a fit finite, as [1,1]."""
+        return tf.reshape(LEAST_RIDGE * self.energy / tf.cast(self.equations, tf.float32), [1, 1])
+
     def invert_gram(self, y: tf.Tensor, ridge: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """f(AAᵀ) y for an f(λ) near 1 / (λ + ridge), and that f on the spectrum. Ridge is [B,1]."""
-        return spectra.chebyshev(self._gram, self.spectrum, y, ridge, self.most_solver_steps)
+        return chebyshev(self._gram, self.spectrum, y, ridge, self.most_solver_steps)
 
     def least_squares(self, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
         """argmin ‖y − Ax‖² + ridge ‖x‖², as closely as `invert_gram` gives it."""
@@ -145,10 +196,29 @@ class Operator(tf.linalg.LinearOperator):
         return tf.linalg.matrix_transpose(self._matvec(rows, adjoint))
 
 
+class Composite(Operator):
+    """An operator that solves through its parts, and has the traits of the first."""
+
+    is_kspace = property(lambda self: self.parts[0].is_kspace)
+    holds_code = property(lambda self: any(part.holds_code for part in self.parts))
+    spreads_evenly = property(lambda self: self.parts[0].spreads_evenly)
+    has_independent_entries = property(lambda self: self.parts[0].has_independent_entries)
+    is_factored = property(lambda self: all(part.is_factored for part in self.parts))
+    spectrum = property(lambda self: self.factored.parts[0].spectrum)
+    energy = property(lambda self: self.parts[0].energy)
+
+    def _factor(self) -> dict[str, tf.Tensor]:
+        return _numbered([part.factored for part in self.parts])
+
+
 def shape_of(array: tf.Tensor) -> tuple[Size, ...]:
     """Each size as an int where it is known while tracing."""
     sizes = enumerate(array.shape)
     return tuple(tf.shape(array)[axis] if size is None else size for axis, size in sizes)
+
+
+def _numbered(parts: Sequence[Operator]) -> dict[str, tf.Tensor]:
+    return {f"{i}.{k}": v for i, part in enumerate(parts) for k, v in part.arrays.items()}
 
 
 def _product(sizes: Sequence[Size]) -> Size:

@@ -1,25 +1,28 @@
 """A block camera: one small matrix, applied to each square block of the image."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.linalg import spectra
-from ldamp_tf.operators import checks
+from ldamp_tf.operators import checks, sampling
 from ldamp_tf.operators.base import Operator, Size, shape_of
 
+SIMULATED_SIDE = 33
 
-class Blocks(Operator):
+
+class Blocks(Operator, kind="block"):
     """y[k] = matrix @ block_k.ravel(), the image being zero beyond its right and bottom edges.
 
     `positions` [blocks, 2] gives each block's row and column, counted in blocks. Without it, all
     blocks come row by row.
     """
 
-    kind = "block"
+    simulated_as = "block"
+    stackable = ("matrix", "positions")
 
     def __init__(self, matrix: Any, shape: Sequence[Size], positions: Any = None) -> None:
         matrix = checks.numbers(matrix, "matrix", [2])
@@ -41,6 +44,20 @@ class Blocks(Operator):
         arrays = {"matrix": matrix, "slots": slots}
         super().__init__([height, width], [shape_of(slots)[0], rows], arrays)
 
+    @classmethod
+    def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
+        return cls(arrays["matrix"], shape[:2], arrays.get("positions"))
+
+    @classmethod
+    def random(cls, shape: Sequence[int], rate: float, key: tf.Tensor) -> Self:
+        pixels = SIMULATED_SIDE**2
+        draws = tf.random.stateless_normal([pixels, sampling.count([pixels], rate)], key)
+        return cls(tf.transpose(tf.linalg.qr(draws).q), shape)
+
+    @property
+    def cameras(self) -> Sequence[Self]:
+        return [self]
+
     @property
     def side(self) -> int:
         return math.isqrt(self.arrays["matrix"].shape[1])
@@ -48,6 +65,14 @@ class Blocks(Operator):
     @property
     def grid(self) -> tuple[Size, Size]:
         return -(-self.image_shape[0] // self.side), -(-self.image_shape[1] // self.side)
+
+    @property
+    def sizes(self) -> tf.Tensor:
+        """The count of the image's pixels in each measured block, [blocks, 1]."""
+        slots, side = self.arrays["slots"], self.side
+        tall = tf.minimum(self.image_shape[0] - slots // self.grid[1] * side, side)
+        wide = tf.minimum(self.image_shape[1] - slots % self.grid[1] * side, side)
+        return tf.cast(tall * wide, tf.float32)[:, None]
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         (rows, columns), side = self.grid, self.side

@@ -1,8 +1,7 @@
 """A user's own LinearOperator, and the check of its adjoint."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -19,10 +18,11 @@ ADJOINT_TOLERANCE = 1e-3
 class Custom(Operator):
     """Any `tf.linalg.LinearOperator`, real or complex, on real images flattened row by row."""
 
-    kind = "matrix"  # A file holds no code, so this is stored in its dense form.
+    holds_code = True
 
     def __init__(self, linear: tf.linalg.LinearOperator, shape: Sequence[int]) -> None:
-        self.linear = linear
+        self.kind = "matrix"  # A file holds no code, so this is stored in its dense form.
+        self.linear, self._takes_any_batch = linear, _takes_any_batch(linear)
         rows, columns = linear.shape
         super().__init__(checks.image_shape(shape, (2, 3)), [rows], {}, linear.dtype.is_complex)
         if columns != self.pixels:
@@ -38,13 +38,12 @@ class Custom(Operator):
         return tf.reshape(tf.cast(tf.math.real(rows), tf.float32), [-1, *self.image_shape])
 
     def _apply(self, rows: tf.Tensor, adjoint: bool) -> tf.Tensor:
+        if rows.shape[0] is None and not self._takes_any_batch:
+            result = tf.TensorSpec([self.linear.shape[adjoint]], self.linear.dtype)
+            one = functools.partial(self._apply, adjoint=adjoint)
+            return tf.map_fn(lambda row: one(row[None])[0], rows, fn_output_signature=result)
         columns = tf.cast(tf.transpose(rows), self.linear.dtype)
         return tf.transpose(self.linear.matmul(columns, adjoint=adjoint))
-
-    def with_arrays(self, arrays: Mapping[str, Any]) -> Self:
-        operator = super().with_arrays(arrays)
-        operator.linear = self.linear
-        return operator
 
     def stored_arrays(self) -> dict[str, np.ndarray]:
         limits.check_array(self.linear.shape, self.linear.dtype.as_numpy_dtype, "its dense form")
@@ -69,6 +68,16 @@ def check_adjoint(operator: tf.linalg.LinearOperator) -> float:
             "check the case adjoint=True"
         )
     return gap
+
+
+def _takes_any_batch(linear: tf.linalg.LinearOperator) -> bool:
+    """Some, such as Kronecker products, must know the count of columns while they are traced."""
+    spec = tf.TensorSpec([linear.shape[1], None], linear.dtype)
+    try:
+        tf.function(lambda x: linear.matmul(x), autograph=False).get_concrete_function(spec)
+    except Exception:
+        return False
+    return True
 
 
 def _draw(shape: Sequence[int], seed: int, dtype: tf.DType) -> tf.Tensor:

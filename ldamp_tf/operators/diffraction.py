@@ -1,18 +1,20 @@
 """Coded diffraction, matrix-free."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.operators import checks, pairs, sampling
-from ldamp_tf.operators.base import Operator, shape_of
+from ldamp_tf.operators.base import Operator, Size, shape_of
 
 
-class CodedDiffraction(Operator):
+class CodedDiffraction(Operator, kind="cdp"):
     """y = fft2(phases * x, norm="ortho").ravel()[samples], for a real image x."""
 
-    kind = "cdp"
+    simulated_as = "cdp"
+    stackable = ("phases", "samples")
     most_solver_steps = 12
 
     def __init__(self, phases: Any, samples: Any) -> None:
@@ -24,6 +26,16 @@ class CodedDiffraction(Operator):
         energy = power * tf.cast(tf.size(samples), tf.float32)
         arrays = {"phases": phases, "samples": samples, "energy": energy}
         super().__init__([height, width], shape_of(samples), arrays, is_complex=True)
+
+    @classmethod
+    def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
+        return cls(arrays["phases"], arrays["samples"])
+
+    @classmethod
+    def random(cls, shape: Sequence[int], rate: float, key: tf.Tensor) -> Self:
+        turns, draws = tf.unstack(tf.random.stateless_uniform([2, *shape], key))
+        samples = tf.sort(tf.argsort(tf.reshape(draws, [-1]))[: sampling.count(shape, rate)])
+        return cls(tf.exp(tf.complex(0.0, 2 * np.pi * turns)), samples)
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         spectrum = tf.signal.fft2d(self.arrays["phases"] * pairs.join(images))

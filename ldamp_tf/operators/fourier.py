@@ -1,14 +1,14 @@
 """Masked Fourier measurements, from one coil or several."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.linalg.spectra import Spectrum
 from ldamp_tf.operators import checks, pairs, sampling
-from ldamp_tf.operators.base import Operator, shape_of
+from ldamp_tf.operators.base import Operator, Size, shape_of
 
 CENTRE = 0.04  # Frequencies this low carry the picture's outline, and are never withheld.
 
@@ -16,7 +16,7 @@ CENTRE = 0.04  # Frequencies this low carry the picture's outline, and are never
 class _KSpace(Operator):
     """Samples of fft2(·, norm="ortho"), the zero frequency in the corner."""
 
-    samples_frequencies = True
+    is_kspace = True
 
     def _sample(self, planes: tf.Tensor) -> tf.Tensor:
         spectra = tf.reshape(tf.signal.fft2d(planes), [-1, self._plane_size])
@@ -44,22 +44,37 @@ class _KSpace(Operator):
         return tf.reshape(flat, self.image_shape[:2])
 
     def withholdable(self) -> tf.Tensor:
-        # A sample goes with its conjugate twin and with the other coils', or they give it away.
+        # A sample goes with its conjugate and with the other coils', or they give it away.
         shape = self.image_shape[:2]
         draws = tf.where(radii(shape) > CENTRE, paired_draws(shape, (0, 0)), 1)
         own = tf.repeat(sampling.pick(draws[None], self.arrays["samples"])[0], 2)
         return tf.tile(own, [self.samples // self.y_shape[-1]])
 
 
-class Fourier(_KSpace):
+class Fourier(_KSpace, kind="fourier"):
     """y = fft2(x, norm="ortho")[mask], for a complex image x or, if `real`, a real one."""
 
-    kind = "fourier"
+    simulated_as = "fourier"
 
     def __init__(self, mask: Any, real: bool = False) -> None:
         shape, samples = _sampled(mask)
         arrays = {"samples": samples}
         super().__init__([*shape, 1 if real else 2], shape_of(samples), arrays, is_complex=True)
+
+    @classmethod
+    def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
+        return cls(arrays["mask"], bool(np.all(arrays.get("real", False))))
+
+    @classmethod
+    def random(cls, shape: Sequence[int], rate: float, key: tf.Tensor) -> Self:
+        """Denser towards low frequencies, and conjugate-symmetric so that y is Hermitian."""
+        return cls.lowest(paired_draws(shape, key) * radii(shape) ** 3, sampling.count(shape, rate))
+
+    @classmethod
+    def lowest(cls, ranks: tf.Tensor, count: int | tf.Tensor) -> Self:
+        """Samples a real image at the `count` frequencies of lowest rank, and any that tie."""
+        last = tf.sort(tf.reshape(ranks, [-1]))[count - 1]
+        return cls(tf.cast(ranks <= last, tf.float32), real=True)
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         return self._sample(pairs.join(images))
@@ -68,7 +83,7 @@ class Fourier(_KSpace):
         return pairs.split(tf.signal.ifft2d(self._spread(y)), self.image_shape[2])
 
     def _factor(self) -> dict[str, tf.Tensor]:
-        # AᵀA is diagonal in frequency. For a real image, a sample also tells half of its twin.
+        # AᵀA is diagonal in frequency. For a real image, a sample also tells half of its conjugate.
         real = self.image_shape[2] == 1
         response = (self.mask + mirrored(self.mask)) / 2 if real else self.mask
         half, whole = (
@@ -79,6 +94,12 @@ class Fourier(_KSpace):
         spectrum = Spectrum(tf.constant([0, 0.5, 1]), tf.stack([null, half, whole]))
         return {"response": response, **spectrum._asdict()}
 
+    def invert_gram(self, y: tf.Tensor, ridge: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # A straight line through the two eigenvalues. What it gives the null space, Aᵀ erases.
+        half, whole = 1 / (0.5 + ridge), 1 / (1 + ridge)
+        null, slope = 2 * half - whole, 2 * (whole - half)
+        return null * y + slope * self._gram(y), tf.concat([null, half, whole], 1)
+
     def least_squares(self, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
         gains = tf.math.reciprocal_no_nan(self.factored.arrays["response"] + ridge[..., None])
         planes = tf.signal.ifft2d(self._spread(y) * tf.complex(gains, 0.0))
@@ -88,10 +109,9 @@ class Fourier(_KSpace):
         return {"mask": self.mask.numpy() > 0, "real": np.array(self.image_shape[2] == 1)}
 
 
-class MultiCoil(_KSpace):
+class MultiCoil(_KSpace, kind="multicoil"):
     """y[c] = fft2(maps[c] * x, norm="ortho")[mask], for a complex image x."""
 
-    kind = "multicoil"
     most_solver_steps = 6
 
     def __init__(self, mask: Any, maps: Any) -> None:
@@ -106,6 +126,10 @@ class MultiCoil(_KSpace):
         )
         arrays = {"samples": samples, "maps": maps}
         super().__init__([*shape, 2], [coils, *shape_of(samples)], arrays, is_complex=True)
+
+    @classmethod
+    def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
+        return cls(arrays["mask"], arrays["maps"])
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         return self._sample(self.arrays["maps"] * pairs.join(images)[:, None])

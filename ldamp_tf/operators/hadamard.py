@@ -1,7 +1,7 @@
 """A single-pixel camera that shows Hadamard patterns, by the fast transform."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import scipy.linalg
@@ -15,14 +15,14 @@ RADIX = 128
 SYLVESTER = scipy.linalg.hadamard(RADIX, np.float32)
 
 
-class Hadamard(Operator):
+class Hadamard(Operator, kind="hadamard"):
     """y = scipy.linalg.hadamard(N)[patterns] @ x.ravel(), with entries ±1.
 
     Sides that are no power of two are first padded with zeros to the next. `permutation`, if
     given, scrambles the pixels: column j of the matrix then meets pixel `permutation[j]`.
     """
 
-    kind = "hadamard"
+    simulated_as = "hadamard"
     most_solver_steps = 8
 
     def __init__(self, patterns: Any, shape: Sequence[Size], permutation: Any = None) -> None:
@@ -35,6 +35,14 @@ class Hadamard(Operator):
             complete = (distinct == size) & (tf.size(arrays["permutation"]) == size)
             checks.require(complete, "permutation must name each of {} pixels once", size)
         super().__init__(shape, shape_of(arrays["patterns"]), arrays)
+
+    @classmethod
+    def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
+        return cls(arrays["patterns"], shape[:2], arrays.get("permutation"))
+
+    @classmethod
+    def random(cls, shape: Sequence[int], rate: float, key: tf.Tensor) -> Self:
+        return cls(coarse_to_fine(shape)[: sampling.count(shape, rate)], shape)
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         padding = [[0, next_power(side) - side] for side in self.image_shape[:2]]

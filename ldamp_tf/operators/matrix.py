@@ -1,20 +1,23 @@
 """Any dense matrix."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 
+from ldamp_tf.core import limits
 from ldamp_tf.linalg import spectra
-from ldamp_tf.operators import checks
+from ldamp_tf.operators import checks, probing, sampling
 from ldamp_tf.operators.base import Operator, Size, shape_of
 
 
-class Matrix(Operator):
+class Matrix(Operator, kind="matrix"):
     """y = matrix @ x.ravel(), for a real image x and a real or complex matrix [m, n]."""
 
-    kind = "matrix"
+    simulated_as = "gaussian"
+    stackable = ("matrix",)
+    is_flattened = True
 
     def __init__(self, matrix: Any, shape: Sequence[Size]) -> None:
         matrix = checks.numbers(matrix, "matrix", [2])
@@ -32,6 +35,22 @@ class Matrix(Operator):
             self.pixels,
         )
         checks.require(arrays["energy"] > 0, "matrix is all zeros")
+
+    @classmethod
+    def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
+        matrix = arrays["matrix"]
+        is_grey = not tf.is_symbolic_tensor(matrix) and matrix.shape[-1] == shape[0] * shape[1]
+        return cls(matrix, shape[:2] if is_grey else shape)
+
+    @classmethod
+    def random(cls, shape: Sequence[int], rate: float, key: tf.Tensor) -> Self:
+        limits.check_gaussian(shape, rate)
+        rows, columns = sampling.count(shape, rate), shape[0] * shape[1]
+        return cls(tf.random.stateless_normal([rows, columns], key, 0, rows**-0.5), shape)
+
+    @property
+    def has_independent_entries(self) -> bool:
+        return probing.has_independent_entries(self)
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         rows = tf.reshape(images, [-1, self.pixels])

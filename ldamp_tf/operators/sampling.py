@@ -1,6 +1,13 @@
 """Picking entries of a transform, and the adjoint of that."""
 
+import math
+from collections.abc import Sequence
+
 import tensorflow as tf
+
+
+def count(shape: Sequence[int], rate: float) -> int:
+    return max(1, round(rate * math.prod(shape)))
 
 
 def pick(values: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:

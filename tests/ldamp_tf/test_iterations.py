@@ -6,9 +6,9 @@ import tensorflow as tf
 from ldamp_tf import Network, state_evolution
 from ldamp_tf.denoisers import Denoiser, Posterior
 from ldamp_tf.iterations import AMP, LDAMP, LDIT, VAMP
-from ldamp_tf.iterations.base import white_response
 from ldamp_tf.iterations.sketch import sketch
 from ldamp_tf.operators import Matrix, random_operator, simulate
+from ldamp_tf.operators.levels import flat_response
 
 
 class Wiener(Denoiser):
@@ -68,7 +68,7 @@ def test_tied_and_untied_layers_run_the_same_loop(unet, photo):
 def test_the_sketch_comes_near_a_blur_of_the_truth(photo):
     image, operator = photo("astronaut", 128), random_operator("cdp", (128, 128), 0.25)
     y = operator.measure(image[None, ..., None])
-    guess, residual = sketch(y, white_response(operator), operator)
+    guess, residual = sketch(y, flat_response(operator), operator)
     np.testing.assert_allclose(residual, y - operator.measure(guess), atol=1e-4)
     blurred = scipy.ndimage.uniform_filter(image, 5)
     assert np.std(guess[0, ..., 0] - image) < 1.2 * np.std(blurred - image)
@@ -77,7 +77,7 @@ def test_the_sketch_comes_near_a_blur_of_the_truth(photo):
 def test_the_sketch_takes_no_noise_for_a_picture(rng):
     operator = random_operator("cdp", (64, 64), 0.1)
     y = operator.measure(rng.standard_normal((1, 64, 64, 1), np.float32))
-    guess, _ = sketch(y, white_response(operator), operator)
+    guess, _ = sketch(y, flat_response(operator), operator)
     assert np.std(guess) < 0.1
 
 

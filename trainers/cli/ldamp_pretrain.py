@@ -34,8 +34,8 @@ def main(arguments: list[str]) -> None:
     command.need("photos", "microscopy", "head", "workdir")
     folder = Path(FLAGS.workdir)
     folder.mkdir(parents=True, exist_ok=True)
-    sources = map(Path, command.values("photos", "microscopy", "head").values())
-    pool = Pool(*sources, drawn=round(DRAWN * FLAGS.share) + 1)
+    drawn = round(DRAWN * FLAGS.share) + 1
+    pool = Pool(Path(FLAGS.photos), Path(FLAGS.microscopy), Path(FLAGS.head), drawn)
 
     from trainers.shipped.run import train
 

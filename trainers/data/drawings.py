@@ -22,7 +22,7 @@ def text(rng: np.random.Generator) -> np.ndarray:
     pen = ImageDraw.Draw(page)
     pen.fontmode = str(rng.choice(["1", "L", "L"]))
     for top in range(0, SIZE, int(height * rng.uniform(1.05, 1.7))):
-        pen.text((rng.integers(8), top), "".join(rng.choice(LETTERS, 48)), 255, font)
+        pen.text((int(rng.integers(8)), top), "".join(rng.choice(LETTERS, 48)), 255, font)
     ink = np.asarray(page) / 255
     return _photographed(ink if rng.random() < 0.4 else 1 - ink, rng)
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.operators import Operator
+from ldamp_tf.operators import Fourier, Operator
 from ldamp_tf.operators.fourier import paired_draws, radii
-from ldamp_tf.operators.simulated import lowest_frequencies
 
 RATES = (0.06, 0.4)
 FALL_OFFS = (1.0, 3.0)  # The density of points goes as 1 / frequency to this power.
@@ -26,7 +25,7 @@ def operator(shape: Sequence[int], seed: tf.Tensor) -> Operator:
     priority = tf.where(kind < LINE_SHARE + SPOKE_SHARE, spokes, points)
     priority = tf.where(kind < LINE_SHARE, points[:, :1], priority)
     rate = _between(RATES, tf.where(kind < LINE_SHARE, (1 + rate) / 2, rate))
-    return lowest_frequencies(priority, tf.cast(rate * shape[0] * shape[1], tf.int32) + 1)
+    return Fourier.lowest(priority, tf.cast(rate * shape[0] * shape[1], tf.int32) + 1)
 
 
 def snr_db(seed: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.iterations.base import each, mean
+from ldamp_tf.linalg.batches import per_image
+from ldamp_tf.linalg.noise import scaled_to_snr
 from ldamp_tf.operators import Operator
 from trainers.engine.loop import Batch
 
@@ -24,8 +25,8 @@ class Simulation:
     def __call__(self, batch: Batch, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, Operator]:
         """The clean images, their measurements and the operator."""
         operator, images = self.draw(step), batch["image"]
-        if operator.image_shape[2] == 2:
-            phase = each(2 * np.pi * batch["level"])
+        if operator.layout.is_complex:
+            phase = per_image(2 * np.pi * batch["level"])
             images = tf.concat([images * tf.cos(phase), images * tf.sin(phase)], -1)
         images = tf.broadcast_to(images, [images.shape[0], *operator.image_shape])
         y = operator.measure(images)
@@ -33,5 +34,5 @@ class Simulation:
             # Seeded by each example's own noise, so that replicas need not know their place.
             keys = tf.bitcast(batch["noise"][:, 0, :2, 0], tf.int32)
             noise = [tf.random.stateless_normal([operator.equations], k) for k in tf.unstack(keys)]
-            y += tf.stack(noise) * tf.sqrt(mean(y**2))[:, None] * 10 ** (-self.snr_db(step) / 20)
+            y += scaled_to_snr(tf.stack(noise), y, self.snr_db(step))
         return images, y, operator

@@ -87,7 +87,8 @@ def admm(
         misfit = operator.least_squares(y - operator.measure(image))
         found = ops.minimum(2.5 * _quiet(_detail(misfit)), _quiet(_detail(image + misfit)))
         found /= noise_gain
-        noise = ops.where(told < 0, found + ops.where(index > 1, 0.65, 0) * (noise - found), told)
+        found += ops.where(index > 1, own.noise_memory, 0) * (noise - found)
+        noise = ops.where(told < 0, found, told)
 
         relaxed = image + (own.relaxation - 1) * gain(noise) * (image - fitted)
         fitted = relaxed - dual

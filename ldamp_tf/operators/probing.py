@@ -1,12 +1,15 @@
 """What an operator does to a few test images, which decides the methods that converge on it."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.linalg.probes import signs
-from ldamp_tf.operators.base import Operator
+
+if TYPE_CHECKING:
+    from ldamp_tf.operators.base import Operator
 
 SPOTS = ((0.31, 0.27), (0.68, 0.74))
 LEAST_SPREAD = 0.15  # Gaussian noise has 1/3.
@@ -30,8 +33,8 @@ def has_independent_entries(operator: Operator) -> bool:
     m, n = operator.equations, operator.pixels
     if m > 0.6 * n or m < 100:
         return False
-    grey = np.ones([1, *operator.image_shape], np.float32)
-    images = np.concatenate([_spots(operator), grey, signs([4, *operator.image_shape], 0)])
+    flat = np.ones([1, *operator.image_shape], np.float32)
+    images = np.concatenate([_spots(operator), flat, signs([4, *operator.image_shape], 0)])
     images /= np.sqrt(np.square(images).sum((1, 2, 3), keepdims=True))
     gain = n / float(operator.energy)
     y = operator.measure(images).numpy() * math.sqrt(gain)

@@ -1,0 +1,108 @@
+"""One run of a network: on readings that the likelihood has restated, scaled to about one."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from ldamp_tf.iterations.network import Network
+from ldamp_tf.likelihoods.base import Findings, Likelihood
+from ldamp_tf.likelihoods.white_noise import residual
+from ldamp_tf.linalg.batches import as_float, energy, mean, per_image
+from ldamp_tf.operators import Operator
+from ldamp_tf.operators.levels import flat_response, split_level
+
+USUAL_LEVELS = (0.1, 1.0)
+MID_LEVEL = 0.5
+MOST_MISFIT = 2.0
+
+
+class Readings(NamedTuple):
+    """In units of their `peak`, so that no square overflows. `noise` is a variance, if known."""
+
+    y: tf.Tensor
+    peak: tf.Tensor
+    noise: tf.Tensor | None
+
+
+class Attempt(NamedTuple):
+    image: tf.Tensor
+    valid: tf.Tensor
+    deviation: tf.Tensor
+    findings: Findings  # Those that it ran with.
+    next_findings: Findings
+    is_pending: tf.Tensor
+
+
+@dataclasses.dataclass(frozen=True)
+class Solver:
+    """A network for a grey operator, which `colours` channels share, and its likelihood."""
+
+    network: Network
+    operator: Operator
+    likelihood: Likelihood
+    colours: int = 1
+    tick: Callable[[], None] = lambda: None
+
+    @classmethod
+    def of(cls, network: Network, operator: Operator, likelihood: Likelihood) -> Solver:
+        """It does the operator's set-up."""
+        grey = likelihood.prepare(network.prepare(operator.grey))
+        return cls(network, grey, likelihood, operator.layout.channels // grey.layout.channels)
+
+    @property
+    def is_scale_free(self) -> bool:
+        return all(layer.denoiser.is_scale_free for layer in self.network.iterations)
+
+    @property
+    def most_reviews(self) -> int:
+        return self.likelihood.most_reviews
+
+    def readings(self, y: tf.Tensor, noise_sigma: tf.Tensor | None) -> Readings:
+        peak = tf.stop_gradient(tf.reduce_max(tf.where(tf.math.is_finite(y), tf.abs(y), 0), 1))
+        y = y / tf.where(peak > 0, peak, 1)[:, None]
+        if noise_sigma is None:
+            return Readings(y, peak, None)
+        parts = 2 if self.operator.is_complex else 1
+        return Readings(y, peak, tf.square(tf.math.divide_no_nan(noise_sigma, peak)) / parts)
+
+    def first(self, readings: Readings, is_light: tf.Tensor) -> Attempt:
+        return self._attempt(readings, self.likelihood.first_findings(readings.y, is_light), True)
+
+    def again(self, readings: Readings, findings: Findings) -> Attempt:
+        return self._attempt(readings, findings, False)
+
+    def _attempt(self, readings: Readings, findings: Findings, first: bool) -> Attempt:
+        likelihood, network = self.likelihood, self.network
+        is_usable = likelihood.is_usable(readings.y)
+        raw = tf.where(is_usable[:, None], readings.y, 0)
+        y, operator = likelihood.whitened(raw, self.operator, None if first else findings)
+        unit = tf.stop_gradient(self._unit(y, operator, readings.peak))
+        y = tf.math.divide_no_nan(y, unit[:, None])
+        noise = None if readings.noise is None else tf.math.divide_no_nan(readings.noise, unit**2)
+
+        state = network.unroll(y, operator, noise=noise, tick=self.tick)
+        image = network.finish(state, y, operator)
+        # Without a variance of its own, a method's error is δσ², as in state evolution.
+        overall = per_image(state.sigma**2) * as_float(operator.samples / operator.pixels)
+        variance = getattr(state, "variance", overall + 0 * state.image)
+        # A run that explains y worse than a black image does has diverged.
+        fits = energy(residual(y, operator, state.image)) <= MOST_MISFIT * energy(y)
+        valid = is_usable & tf.math.is_finite(mean(image)) & (fits | (unit == 0))
+
+        estimate = tf.stop_gradient(tf.where(per_image(valid), per_image(unit) * state.image, 0))
+        revised, is_pending = likelihood.review(raw, self.operator, estimate, findings, first)
+        scale = per_image(unit * readings.peak)
+        deviation = tf.stop_gradient(scale * tf.sqrt(variance))
+        return Attempt(scale * image, valid, deviation, findings, revised, is_pending & is_usable)
+
+    def _unit(self, y: tf.Tensor, operator: Operator, peak: tf.Tensor) -> tf.Tensor:
+        """What counts as white: twice the image's root mean square, as the readings show it."""
+        level, rest = split_level(y, flat_response(operator), operator)
+        size = tf.sqrt(mean(level**2) + energy(rest) / operator.energy)
+        if self.is_scale_free:
+            return size / MID_LEVEL
+        # The paper's denoisers take an image in [0, 1] as it is.
+        is_usual = (peak * size > USUAL_LEVELS[0]) & (peak * size < USUAL_LEVELS[1])
+        return tf.where(is_usual, tf.math.reciprocal_no_nan(peak), size / MID_LEVEL)

@@ -1,0 +1,22 @@
+"""Reductions that keep the examples of a batch apart."""
+
+import tensorflow as tf
+
+TINY = 1e-12  # A variance of nothing, where the image has been scaled to about one.
+
+
+def per_image(values: tf.Tensor) -> tf.Tensor:
+    """One number for each example, shaped to multiply images."""
+    return tf.reshape(values, [-1, 1, 1, 1])
+
+
+def mean(values: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(values, list(range(1, len(values.shape))))
+
+
+def energy(values: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.square(values), list(range(1, len(values.shape))))
+
+
+def as_float(size: int | tf.Tensor) -> tf.Tensor:
+    return tf.cast(size, tf.float32)

@@ -1,0 +1,83 @@
+"""An operator that heeds only some of its equations, and other ones for each image of a batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from ldamp_tf.linalg.batches import as_float, mean
+from ldamp_tf.linalg.conjugate_gradient import conjugate_gradient
+from ldamp_tf.operators.base import Composite, Operator
+
+STEPS, TOLERANCE = 8, 0.02
+
+
+class Selection(Composite):
+    """Π A. Π zeroes the equations that are not `kept` [B, m], and takes out their fit by `trends`.
+
+    `trends` [K, m] are shapes that y may hold in any amount, where `active` [B, K] says so.
+    `excess` [B, m] is each equation's noise variance beyond the usual, in units of the usual.
+    """
+
+    def __init__(
+        self,
+        whole: Operator,
+        kept: tf.Tensor,
+        trends: tf.Tensor,
+        active: tf.Tensor,
+        excess: tf.Tensor,
+    ) -> None:
+        gram = (
+            tf.einsum("im,bm,jm->bij", trends, kept, trends) * active[:, None] * active[..., None]
+        )
+        padding = 1e-6 * tf.linalg.diag_part(gram) + 1 - active + 1e-20
+        inverse = tf.linalg.inv(gram + tf.linalg.diag(padding)) * active[:, None]
+        arrays = {"kept": kept, "trends": trends, "inverse": inverse, "excess": excess}
+        super().__init__(whole.layout, whole.y_shape, arrays, whole.is_complex, [whole])
+        self.kept_share = mean(kept) - tf.reduce_sum(active, 1) / as_float(self.equations)
+
+    @property
+    def cameras(self) -> Sequence[Any]:
+        return self.parts[0].cameras
+
+    def select(self, y: tf.Tensor) -> tf.Tensor:
+        kept, trends, inverse = (self.arrays[name] for name in ("kept", "trends", "inverse"))
+        amounts = tf.linalg.matvec(inverse, tf.matmul(kept * y, trends, transpose_b=True))
+        return kept * (y - amounts @ trends)
+
+    def measure(self, images: tf.Tensor) -> tf.Tensor:
+        return self.select(self.parts[0].measure(images))
+
+    def back_project(self, y: tf.Tensor) -> tf.Tensor:
+        return self.parts[0].back_project(self.select(y))
+
+    def invert_gram(self, y: tf.Tensor, ridge: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """f(AAᵀ)(y − c), with the c that minimises ⟨y − c, f(AAᵀ)(y − c)⟩ + Σ c² / (ridge excess).
+
+        What Π removes, c may hold at no cost. So only the whole operator's solver is needed.
+        """
+        whole, y = self.parts[0], self.select(y)
+        ridge += 0 * y[:, :1]
+        dual, gains = whole.invert_gram(y, ridge)
+        usual = tf.reduce_sum(gains * whole.spectrum.counts, 1, True) / as_float(self.equations)
+        # In these units, the system is the identity wherever the spectrum is flat.
+        stiffness = 1 / (1 + ridge * usual * self.arrays["excess"])
+        reach = tf.sqrt(1 - stiffness)
+
+        def spread(amounts: tf.Tensor) -> tf.Tensor:
+            free, costly = tf.split(amounts, 2, 1)
+            return free - self.select(free - reach * costly)
+
+        def gather(dual: tf.Tensor) -> tf.Tensor:
+            selected = self.select(dual)
+            return tf.concat([dual - selected, reach * selected], 1) / usual
+
+        def multiply(amounts: tf.Tensor) -> tf.Tensor:
+            costs = amounts * tf.concat([0 * stiffness, stiffness], 1)
+            return gather(whole.invert_gram(spread(amounts), ridge)[0]) + costs
+
+        amounts, _ = conjugate_gradient(multiply, gather(dual), STEPS, TOLERANCE)
+        return dual - whole.invert_gram(spread(amounts), ridge)[0], gains
+
+    def least_squares(self, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
+        return self.parts[0].back_project(self.invert_gram(y, ridge)[0])
