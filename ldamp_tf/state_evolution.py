@@ -8,7 +8,7 @@ from ldamp_tf.core import limits
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.inference import methods
 from ldamp_tf.inference.models import Model
-from ldamp_tf.iterations import AMP, LDAMP, LDIT, VAMP, sketch
+from ldamp_tf.iterations import AMP, LDAMP, LDIT, VAMP, Iteration, sketch
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.measured import as_rows
@@ -64,12 +64,19 @@ def predict(
         variance = error * (max(1 / delta - 1, 0) if isinstance(first, VAMP) else 1 / delta) + noise
         sigma = float(np.sqrt(variance + 1e-12))
         noisy = clean + sigma * rng.standard_normal(clean.shape, np.float32)
-        told = np.array([2 * sigma if isinstance(first, LDIT) else sigma], np.float32)
+        told = np.array([sigma * _overstatement(first, kind)], np.float32)
         error = float(np.mean(np.square(network.layer(layer).denoiser(noisy, told) - clean)))
         errors.append(error)
         if isinstance(first, VAMP):
             error /= max(1 - error / sigma**2, 0.05)
     return np.array(errors)
+
+
+def _overstatement(iteration: Iteration, kind: str) -> float:
+    """The σ that a method tells the denoiser, over the true one."""
+    if not iteration.is_verbatim:
+        return 1.0
+    return EQUATIONS_PER_SAMPLE[kind] ** 0.5 * (2 if isinstance(iteration, LDIT) else 1)
 
 
 def _sketch_error(clean: np.ndarray, delta: float, noise: float, rng: np.random.Generator) -> float:

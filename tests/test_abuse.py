@@ -16,6 +16,7 @@ import asista_tf
 import ldamp_tf
 from ldamp_tf import operators
 from ldamp_tf.core import limits
+from ldamp_tf.core.cache import Latest
 from ldamp_tf.inference import compiled
 
 ROUNDS = int(os.environ.get("ABUSE_ROUNDS", 1))
@@ -114,8 +115,7 @@ def test_a_full_disk_keeps_the_old_result(folder):
 
 
 def test_threads_with_changing_sizes_share_a_bounded_cache(stored, photo, monkeypatch):
-    monkeypatch.setattr(compiled, "KEPT_GRAPHS", 2)
-    monkeypatch.setattr(compiled, "_graphs", type(compiled._graphs)())
+    monkeypatch.setattr(compiled, "_graphs", Latest(2))
 
     def recover(side, precision="float32"):
         operator = operators.random_operator("cdp", (side, side), 0.5)

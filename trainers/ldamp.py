@@ -12,9 +12,9 @@ import numpy as np
 import tensorflow as tf
 from skimage.restoration import estimate_sigma
 
-from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.atomic import PathLike, replacing
 from ldamp_tf.core.errors import InputError, note
-from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, Ensemble, GatedUNet, UNet, using_precision
+from ldamp_tf.denoisers import Bank, Denoiser, DnCNN, GatedUNet, UNet, using_precision
 from ldamp_tf.denoisers.bank import PAPER_EDGES
 from ldamp_tf.denoisers.precision import fastest_precision
 from ldamp_tf.inference import methods, models
@@ -25,13 +25,13 @@ from trainers.data.patches import SCALES, Patches
 from trainers.data.synthetic import dead_leaves, phantom
 from trainers.engine import loop, replicas, schedules
 from trainers.engine.workdir import Workdir
-from trainers.image import denoiser_losses, mixture, stages
+from trainers.image import denoiser_losses, migration, mixture, stages
 from trainers.image.simulation import Simulation
 from trainers.recipe import MIXED, Recipe
 
 DEFAULT_MINUTES = 10.0
 DEFAULT_DENOISER = "gated"  # The shipped one is of this kind.
-LARGE = str(models.LARGE)
+FIRST_MODEL = ".first.keras"
 PATCHES = {"gaussian": 48, "block": 66}
 DEFAULT_PATCH = 64
 VALIDATION_BATCHES = 4
@@ -70,7 +70,7 @@ def train(
         if recipe.scheme != "denoiser":
             example = operator or _random_operator(recipe, patches.shape)
         keras.utils.set_random_seed(recipe.seed)
-        initial = _initial_model(recipe, example, workdir)
+        initial = _first_model(recipe, example, workdir)
         if isinstance(initial, Network) and operator is not None:
             operator = initial.prepare(operator)
         with strategy.scope():
@@ -88,10 +88,9 @@ def train(
 
 
 def _with_denoiser(recipe: Recipe, workdir: Workdir) -> Recipe:
-    """A resumed run keeps its kind of denoiser, whatever is the default or shipped by now."""
+    """A resumed run need not name its kind of denoiser again."""
     asked = None if recipe.init else recipe.denoiser
-    default = LARGE if recipe.init == LARGE else DEFAULT_DENOISER
-    kind = asked or workdir.earlier_settings().get("denoiser", default)
+    kind = asked or workdir.earlier_settings().get("denoiser", DEFAULT_DENOISER)
     return dataclasses.replace(recipe, denoiser=kind)
 
 
@@ -130,11 +129,6 @@ def _data(
 
 
 def _starting_model(recipe: Recipe) -> models.Model:
-    # The first two are what 0.1 and 0.2 shipped; the run's checkpoint has their weights.
-    if recipe.init == "shipped" and recipe.denoiser != DEFAULT_DENOISER:
-        return UNet()
-    if recipe.init and models.is_large(Path(recipe.init)) and recipe.denoiser != LARGE:
-        return Ensemble(GatedUNet())
     if recipe.init:
         return models.load_model(None if recipe.init == "shipped" else recipe.init)
     if recipe.denoiser == "dncnn":
@@ -142,8 +136,22 @@ def _starting_model(recipe: Recipe) -> models.Model:
     return UNet() if recipe.denoiser == "unet" else GatedUNet()
 
 
-def _initial_model(recipe: Recipe, operator: Operator | None, workdir: Workdir) -> models.Model:
-    model = _starting_model(recipe)
+def _first_model(recipe: Recipe, operator: Operator | None, workdir: Workdir) -> models.Model:
+    """The work folder keeps it, so that a resumed run has its shape, whatever is shipped now."""
+    path, checkpoint = workdir.path / FIRST_MODEL, workdir.load()
+    if checkpoint and path.exists():
+        return models.load_model(path)
+    start = (checkpoint and migration.shipped_then(recipe)) or _starting_model(recipe)
+    model = _shaped(start, recipe, operator)
+    if checkpoint:
+        model = migration.with_layers_of(checkpoint, model)
+    if workdir.is_chief:
+        with replacing(path) as scratch:
+            model.save(scratch)
+    return model
+
+
+def _shaped(model: models.Model, recipe: Recipe, operator: Operator | None) -> models.Model:
     if operator is None:
         if isinstance(model, Network):
             model = model.iterations[-1].denoiser
@@ -157,8 +165,6 @@ def _initial_model(recipe: Recipe, operator: Operator | None, workdir: Workdir) 
     if tied is None:
         tied = recipe.scheme == "end_to_end" and bool(recipe.init) and len(network.iterations) == 1
     count = 1 if tied else network.depth
-    if checkpoint := workdir.load():  # A resumed run keeps its layers, if the default has changed.
-        count = len(checkpoint.arrays["model"]) // len(network.layer(0).weights)
     layers = [models.copy_model(network.layer(index)) for index in range(count)]
     for layer in layers:
         layer.denoiser.expects_white_noise = layer.has_white_noise

@@ -18,6 +18,7 @@ from ldamp_tf.iterations import ADMM, AMP, VAMP, BlockVAMP
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.linalg.batches import energy
 from ldamp_tf.operators import Operator, Selection
+from ldamp_tf.operators.complex_images import settled
 from ldamp_tf.operators.levels import flat_fit
 from ldamp_tf.operators.measured import as_rows
 
@@ -67,6 +68,7 @@ def examine(
 ) -> Report:
     """Recovers as `recover` does, and judges the result."""
     rows, is_batch = as_rows(y, operator)
+    operator = settled(operator, rows)
     run = compiled(operator, method, model, iterations, precision)
     restored = restore_rows(run, rows, noise_sigma, progress)
     chunks = (slice(start, start + run.chunk) for start in range(0, len(rows), run.chunk))

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from ldamp_tf.inference.determined import exact_inverse
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.likelihoods.base import Findings, Likelihood
 from ldamp_tf.likelihoods.white_noise import residual
-from ldamp_tf.linalg.batches import as_float, energy, mean, per_image
+from ldamp_tf.linalg.batches import TINY, as_float, energy, mean, per_image
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.levels import flat_response, split_level
 
@@ -23,6 +24,7 @@ class Readings(NamedTuple):
 
     y: tf.Tensor
     peak: tf.Tensor
+    is_light: tf.Tensor  # False for images that may well be negative, such as chroma.
     noise: tf.Tensor | None
 
 
@@ -59,16 +61,19 @@ class Solver:
     def most_reviews(self) -> int:
         return self.likelihood.most_reviews
 
-    def readings(self, y: tf.Tensor, noise_sigma: tf.Tensor | None) -> Readings:
+    def readings(
+        self, y: tf.Tensor, is_light: tf.Tensor, noise_sigma: tf.Tensor | None
+    ) -> Readings:
         peak = tf.stop_gradient(tf.reduce_max(tf.where(tf.math.is_finite(y), tf.abs(y), 0), 1))
         y = y / tf.where(peak > 0, peak, 1)[:, None]
         if noise_sigma is None:
-            return Readings(y, peak, None)
+            return Readings(y, peak, is_light, None)
         parts = 2 if self.operator.is_complex else 1
-        return Readings(y, peak, tf.square(tf.math.divide_no_nan(noise_sigma, peak)) / parts)
+        noise = tf.square(tf.math.divide_no_nan(noise_sigma, peak)) / parts
+        return Readings(y, peak, is_light, noise)
 
-    def first(self, readings: Readings, is_light: tf.Tensor) -> Attempt:
-        return self._attempt(readings, self.likelihood.first_findings(readings.y, is_light), True)
+    def first(self, readings: Readings) -> Attempt:
+        return self._attempt(readings, self.likelihood.first_findings(readings.y), True)
 
     def again(self, readings: Readings, findings: Findings) -> Attempt:
         return self._attempt(readings, findings, False)
@@ -87,6 +92,10 @@ class Solver:
         # Without a variance of its own, a method's error is δσ², as in state evolution.
         overall = per_image(state.sigma**2) * as_float(operator.samples / operator.pixels)
         variance = getattr(state, "variance", overall + 0 * state.image)
+        if network.iterations[0].needs_factor:
+            exact, is_exact = exact_inverse(image, y, operator, readings.is_light)
+            is_exact = per_image(is_exact if noise is None else is_exact & (noise == 0))
+            image, variance = tf.where(is_exact, exact, image), tf.where(is_exact, TINY, variance)
         # A run that explains y worse than a black image does has diverged.
         fits = energy(residual(y, operator, state.image)) <= MOST_MISFIT * energy(y)
         valid = is_usable & tf.math.is_finite(mean(image)) & (fits | (unit == 0))

@@ -60,8 +60,8 @@ def _begin(solver: Solver, y: tf.Tensor, noise_sigma: tf.Tensor | None) -> tuple
     if count > 1:
         rows = tf.reshape(basis @ tf.reshape(rows, [-1, count, equations]), [-1, equations])
     is_light = tf.gather((basis >= 0).all(1), tf.range(tf.shape(rows)[0]) % count)
-    readings = solver.readings(rows, noise_sigma)
-    return readings, solver.first(readings, is_light)
+    readings = solver.readings(rows, is_light, noise_sigma)
+    return readings, solver.first(readings)
 
 
 def _end(solver: Solver, attempt: Attempt) -> Restored:

@@ -13,6 +13,7 @@ from ldamp_tf.inference.models import ModelLike
 from ldamp_tf.inference.pipeline import Restored
 from ldamp_tf.likelihoods import Likelihood
 from ldamp_tf.operators import Operator
+from ldamp_tf.operators.complex_images import settled
 from ldamp_tf.operators.measured import as_rows
 
 
@@ -34,6 +35,7 @@ def recover(
     standard deviation of the noise in one measurement, and is estimated if None.
     """
     rows, is_batch = as_rows(y, operator)
+    operator = settled(operator, rows)
     run = compiled(operator, method, model, iterations, precision, likelihood)
     images = operator.layout.to_images(restore_rows(run, rows, noise_sigma, progress).image)
     return images if is_batch else images[0]

@@ -11,6 +11,8 @@ from ldamp_tf.instruments.description import Description
 from ldamp_tf.instruments.indices import from_zero
 from ldamp_tf.instruments.layouts import arrange
 from ldamp_tf.operators import Blocks, Matrix, Operator, per_channel
+from ldamp_tf.operators.complex_images import declared, settled
+from ldamp_tf.operators.measured import as_rows
 
 
 def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Operator]:
@@ -25,7 +27,7 @@ def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Opera
         )
         joined = per_channel([interpret(grey, None)[1] for grey in greys])
         return None if y is None else arrange(y, joined.y_shape[1:], True, flips=True), joined
-    matrix = _as_rows(instrument, tile)
+    matrix = _patterns(instrument, tile)
 
     operator: Operator
     if block:
@@ -34,10 +36,14 @@ def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Opera
         operator = Matrix(matrix, tile)
     if y is not None:
         y = arrange(y, operator.y_shape, instrument.is_colour and len(tile) == 2, flips=True)
+    if instrument.real is not None:
+        operator = declared(operator, instrument.real)
+    elif y is not None and np.iscomplexobj(y) and not instrument.is_colour:
+        operator = settled(operator, as_rows(y, operator)[0])
     return y, operator
 
 
-def _as_rows(instrument: Description, tile: tuple[int, ...]) -> np.ndarray:
+def _patterns(instrument: Description, tile: tuple[int, ...]) -> np.ndarray:
     """The matrix as [m, n], its pixels row by row. It may also be a stack of patterns."""
     matrix, pixels = instrument.matrix, math.prod(tile)
     if "matrix" in instrument.transpose:

@@ -10,7 +10,7 @@ from ldamp_tf.core.annealing import Annealing
 from ldamp_tf.denoisers.base import box_blur
 from ldamp_tf.iterations import linear
 from ldamp_tf.iterations.base import Iteration
-from ldamp_tf.likelihoods.white_noise import Gauge, residual
+from ldamp_tf.likelihoods.white_noise import Gauge, from_weak_directions, residual
 from ldamp_tf.linalg import photographs
 from ldamp_tf.linalg.batches import TINY, as_float, energy, mean, per_image
 from ldamp_tf.linalg.probes import signs
@@ -29,12 +29,14 @@ class ADMMState(NamedTuple):
     cooling: tf.Tensor
     noise: tf.Tensor
     noise_is_known: tf.Tensor
+    visible_noise: tf.Tensor  # What the readings show without any prior; there is no less.
     gauge: Gauge
     average: tf.Tensor
 
     @property
     def certain_noise(self) -> tf.Tensor:
-        return tf.where(self.noise_is_known, 1.0, self.gauge.certainty(self.noise)) * self.noise
+        certainty = tf.where(self.noise_is_known, 1.0, self.gauge.certainty(self.noise))
+        return tf.maximum(certainty * self.noise, self.visible_noise)
 
 
 @keras.saving.register_keras_serializable("ldamp_tf")
@@ -57,16 +59,22 @@ class ADMM(Iteration):
         self, y: tf.Tensor, operator: Operator, depth: int, noise: tf.Tensor | None
     ) -> ADMMState:
         own, flat = self.constants, flat_fit(y, operator)
-        known = tf.zeros_like(y[:, 0]) if noise is None else noise
-        ridge = known * operator.energy / (energy(residual(y, operator, flat)) + TINY)
+        left, zero = residual(y, operator, flat), tf.zeros_like(y[:, 0])
+        known, visible = zero if noise is None else noise, zero
         if operator.is_kspace:  # Smoothness says nothing of unsampled frequencies.
-            fitted = linear.fit(flat, y, operator, ridge)
+            ridge = known * operator.energy / (energy(left) + TINY)
+            fitted = plain = linear.fit(flat, y, operator, ridge)
         else:
+            dual, gains = operator.invert_gram(left, operator.least_ridge + zero[:, None])
+            plain = flat + operator.back_project(dual)
+            if noise is None:
+                known = visible = from_weak_directions(dual, gains, operator)
+            ridge = known * operator.energy / (energy(left) + TINY)
             power = photographs.power(*operator.image_shape[:2])
             smooth = functools.partial(photographs.filtered, gains=power)
             fitted = linear.fit_with_prior(flat, y, operator, smooth, own.solver_steps, ridge)
         white = operator.least_squares(signs([1, operator.equations], 0), operator.least_ridge)
-        gauge = Gauge.of(fitted, white)
+        gauge = Gauge.of(plain, white)
         if self.denoiser.judges_noise:
             gauge = gauge._replace(texture=0 * gauge.texture)
         contrast = tf.sqrt(tf.reduce_sum(tf.nn.moments(fitted, [1, 2])[1], 1) + TINY)
@@ -83,6 +91,7 @@ class ADMM(Iteration):
             cooling=tf.constant((last / own.first_sigma) ** (1 / max(depth - 1, 1))),
             noise=known,
             noise_is_known=tf.constant(noise is not None),
+            visible_noise=visible,
             gauge=gauge,
             average=fitted,
         )
@@ -120,6 +129,7 @@ class ADMM(Iteration):
             * state.gauge.certainty(state.noise)
             * (state.noise - found)
         )
+        found = tf.maximum(found, state.visible_noise)
         state = state._replace(noise=tf.where(state.noise_is_known, state.noise, found))
 
         relaxed = image + (own.relaxation - 1) * clean_share(state) * (image - state.fitted)

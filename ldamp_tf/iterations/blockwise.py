@@ -12,7 +12,7 @@ from ldamp_tf.iterations.base import Constants, Iteration
 from ldamp_tf.iterations.tiling import block_means, spread
 from ldamp_tf.likelihoods import white_noise
 from ldamp_tf.likelihoods.white_noise import residual
-from ldamp_tf.linalg.batches import TINY, mean, per_image
+from ldamp_tf.linalg.batches import TINY, as_float, mean, per_image
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.levels import flat_response
 
@@ -104,7 +104,7 @@ class BlockVAMP(Iteration):
             noisy=noisy,
             sigma=tf.sqrt(mean(left)),
             variance=variance,
-            guess=guess + tf.where(layer > 0, 1 - own.damping, 0) * (state.guess - guess),
+            guess=guess + (1 - own.damping) * as_float(layer > 0) * (state.guess - guess),
             guess_error=error / (1 - slope),
             noise=noise,
             average=self.averaged(state.average, image, layer),

@@ -36,8 +36,7 @@ class Likelihood:
     def is_usable(self, y: tf.Tensor) -> tf.Tensor:
         return tf.reduce_all(tf.math.is_finite(y), 1)
 
-    def first_findings(self, y: tf.Tensor, is_light: tf.Tensor) -> Findings:
-        """`is_light` [B] is false for images that may well be negative, such as chroma."""
+    def first_findings(self, y: tf.Tensor) -> Findings:
         return ()
 
     def whitened(

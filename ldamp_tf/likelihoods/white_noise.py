@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from ldamp_tf.linalg.batches import mean
+from ldamp_tf.linalg.batches import as_float, energy, mean
 from ldamp_tf.operators import Operator
 
 FORECAST_WEIGHT = 32.0  # In measurements: a denoiser knows its own error to about a quarter.
 FORECAST_MARGIN = 1.3  # Up to this factor, a residual above the forecast is not noise.
+WEAK = 0.05  # Of the mean eigenvalue.
 CELL = 8
 QUIET_SHARE = 20  # One cell in so many counts as quiet.
 MISFIT_FACTOR = 2.5  # The denoiser keeps a part of the noise, so its misfit shows too little.
@@ -42,6 +43,14 @@ def error_beside(
     _, t1, t2 = traces
     error = (step_energy + FORECAST_WEIGHT * forecast - noise * t1) / (t2 + FORECAST_WEIGHT)
     return tf.maximum(error, 0.1 * forecast)
+
+
+def from_weak_directions(dual: tf.Tensor, gains: tf.Tensor, operator: Operator) -> tf.Tensor:
+    """What `dual` = f(AAᵀ) y has beyond any image's doing, where f picks what A hardly measures."""
+    eigenvalues, counts = operator.spectrum
+    t0, t1 = (tf.reduce_sum(counts * eigenvalues**k * gains**2, 1) for k in range(2))
+    is_weak = t1 / t0 < WEAK * operator.energy / as_float(operator.equations)
+    return tf.stop_gradient(tf.where(is_weak, tf.nn.relu(energy(dual) - t1) / t0, 0))
 
 
 def from_blocks(seen: tf.Tensor, forecast: tf.Tensor) -> tf.Tensor:

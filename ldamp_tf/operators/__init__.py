@@ -3,6 +3,7 @@
 from ldamp_tf.operators.base import Operator
 from ldamp_tf.operators.blocks import Blocks
 from ldamp_tf.operators.chain import Chain
+from ldamp_tf.operators.complex_images import OnComplexImages
 from ldamp_tf.operators.custom import Custom, check_adjoint
 from ldamp_tf.operators.diffraction import CodedDiffraction
 from ldamp_tf.operators.fourier import Fourier, MultiCoil
@@ -22,6 +23,7 @@ __all__ = [
     "Hadamard",
     "Matrix",
     "MultiCoil",
+    "OnComplexImages",
     "Operator",
     "PerChannel",
     "Selection",

@@ -32,6 +32,7 @@ class Operator(tf.linalg.LinearOperator):
     # Traits, by which methods are chosen and verdicts reached. More follow as properties.
     is_kspace = False  # Whether it samples the image's frequencies.
     is_flattened = False  # Whether only the user's word gives its pixels their places.
+    may_be_complex = False  # Whether the readings are to decide if the image is.
     holds_code = False  # Whether its arrays are not enough to rebuild it.
     kept_share: tf.Tensor | float = 1.0  # Of the equations, for each image of a batch.
 

@@ -16,7 +16,7 @@ ADJOINT_TOLERANCE = 1e-3
 
 
 class Custom(Operator):
-    """Any `tf.linalg.LinearOperator`, real or complex, on real images flattened row by row."""
+    """Any `tf.linalg.LinearOperator`, real or complex, on images flattened row by row."""
 
     holds_code = True
 
@@ -27,6 +27,7 @@ class Custom(Operator):
         super().__init__(checks.image_shape(shape, (2, 3)), [rows], {}, linear.dtype.is_complex)
         if columns != self.pixels:
             raise InputError(f"the operator takes {columns} pixels, but shape has {self.pixels}")
+        self.may_be_complex = self.is_complex and self.layout.channels == 1
         check_adjoint(self)
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:

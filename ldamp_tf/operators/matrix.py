@@ -13,7 +13,10 @@ from ldamp_tf.operators.base import Operator, Size, shape_of
 
 
 class Matrix(Operator, kind="matrix"):
-    """y = matrix @ x.ravel(), for a real image x and a real or complex matrix [m, n]."""
+    """y = matrix @ x.ravel(), for a real or complex matrix [m, n].
+
+    x is real, unless complex readings show otherwise.
+    """
 
     simulated_as = "gaussian"
     stackable = ("matrix",)
@@ -34,7 +37,8 @@ class Matrix(Operator, kind="matrix"):
             columns,
             self.pixels,
         )
-        checks.require(arrays["energy"] > 0, "matrix is all zeros")
+        checks.require(tf.reduce_any(matrix != 0), "matrix is all zeros")
+        self.may_be_complex = is_complex and self.layout.channels == 1
 
     @classmethod
     def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
@@ -68,4 +72,7 @@ class Matrix(Operator, kind="matrix"):
 
     def stored_arrays(self) -> dict[str, np.ndarray]:
         matrix = self.arrays["matrix"].numpy()
-        return {"matrix": matrix[0::2] + 1j * matrix[1::2] if self.is_complex else matrix}
+        if not self.is_complex:
+            return {"matrix": matrix}
+        is_declared = {} if self.may_be_complex else {"real": np.array(True)}
+        return {"matrix": matrix[0::2] + 1j * matrix[1::2], **is_declared}

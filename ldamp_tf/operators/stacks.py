@@ -72,7 +72,8 @@ class PerChannel(Stack):
 
     def stored_arrays(self) -> dict[str, np.ndarray]:
         stored = [channel.stored_arrays() for channel in self.channels]
-        return {name: np.stack([arrays[name] for arrays in stored]) for name in stored[0]}
+        names = stored[0].keys() & self.parts[0].stackable
+        return {name: np.stack([arrays[name] for arrays in stored]) for name in names}
 
 
 class Colour(Stack):

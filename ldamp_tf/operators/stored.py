@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.core.layout import Layout, Size
-from ldamp_tf.operators import checks, registry
+from ldamp_tf.operators import checks, complex_images, registry
 from ldamp_tf.operators.base import Operator
 from ldamp_tf.operators.stacks import Colour, PerChannel
 
@@ -31,6 +31,8 @@ def build(kind: str, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Operat
         operator = cls.from_stored(shape, arrays)
     except KeyError as name:
         raise InputError(f"there is no array {name}, which a {kind} operator needs") from None
+    if operator.may_be_complex and "real" in arrays:
+        operator = complex_images.declared(operator, bool(np.all(arrays["real"])))
     given, found = tf.stack(shape[:2]), tf.stack(operator.image_shape[:2])
     checks.require(
         tf.reduce_all(given == found), "shape is {}, but the operator's is {}", given, found

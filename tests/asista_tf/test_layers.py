@@ -18,10 +18,10 @@ from asista_tf import (
     synthetic,
 )
 from asista_tf.unfolded.dictionary import Dense, factorise
-from asista_tf.unfolded.images import InWavelets
+from asista_tf.unfolded.images import Wavelets
 from ldamp_tf.analysis.evaluation import back_project
 from ldamp_tf.analysis.scores import psnr
-from ldamp_tf.operators import Matrix, check_adjoint, random_operator, simulate
+from ldamp_tf.operators import Chain, check_adjoint, random_operator, simulate
 
 MATRIX = synthetic.slides_matrix()
 Y = synthetic.sample(MATRIX, 4, seed=1)[1].astype(np.float32)
@@ -105,12 +105,13 @@ def test_the_steps_that_follow_the_support_end_at_the_solution(step, products):
 @pytest.mark.filterwarnings("ignore:Level value")
 def test_the_wavelet_basis_is_pywavelets(rng):
     image = rng.random((32, 48), np.float32)
-    basis = InWavelets(Matrix(rng.standard_normal((5, image.size)), image.shape))
+    basis = Wavelets((*image.shape, 1))
     expected, _ = pywt.coeffs_to_array(pywt.wavedec2(image, "sym4", "periodization", level=4))
     np.testing.assert_allclose(
-        basis.analyse(image[None, ..., None])[0, ..., 0], expected, atol=1e-4
+        basis.back_project(image.reshape(1, -1))[0, ..., 0], expected, atol=1e-4
     )
-    assert check_adjoint(InWavelets(random_operator("cdp", (21, 30), 0.3))) < 1e-4
+    chain = Chain(random_operator("cdp", (21, 30), 0.3), Wavelets((21, 30, 1)))
+    assert check_adjoint(chain) < 1e-4
 
 
 def test_wavelet_recovery_of_a_photograph(photo):

@@ -9,6 +9,8 @@ import asista_tf
 from asista_tf.unfolded.dictionary import factorise
 from ldamp_tf import Network, Recovery, iterations
 from ldamp_tf.denoisers import Bank, DnCNN, UNet
+from ldamp_tf.inference.attempts import Solver
+from ldamp_tf.likelihoods import Gaussian
 from ldamp_tf.operators import Colour, Matrix, per_channel, random_operator
 
 RELOAD = """
@@ -37,7 +39,7 @@ def bound_models(rng):
         ([iterations.ADMM(unet)], Colour(random_operator("fourier", shape, 0.3))),
     ]
     for layers, operator in cases:
-        model = Recovery(Network(layers, len(layers)), operator)
+        model = Recovery(Solver.of(Network(layers, len(layers)), operator, Gaussian()))
         y = operator.measure(rng.random((2, *operator.image_shape), np.float32))
         yield model, np.reshape(y, (2, *model.y_shape[1:]))
 

@@ -1,6 +1,6 @@
 """What users stored with a release opens whole, and what a later one stores is refused by name."""
 
-import dataclasses
+import copy
 import json
 import shutil
 import zipfile
@@ -12,12 +12,11 @@ import pytest
 import asista_tf
 import ldamp_tf
 from ldamp_tf import InputError
-from ldamp_tf.analysis.scores import psnr
-from ldamp_tf.denoisers import Ensemble, UNet
+from ldamp_tf.denoisers import Ensemble, GatedUNet, UNet
 from ldamp_tf.iterations import VAMP
 from ldamp_tf.operators import simulate
 from trainers.engine.workdir import Workdir
-from trainers.ldamp import train
+from trainers.ldamp import FIRST_MODEL, train
 from trainers.recipe import Recipe
 
 
@@ -44,9 +43,13 @@ def test_models_still_give_their_answers(stored, expected):
     }
     for name, answer in answers.items():
         np.testing.assert_allclose(answer, expected[name], atol=1e-4, err_msg=name)
-    y = np.load(stored / "cdp.npz")["y"].view(np.float32).reshape(1, -1, 2)
-    image = keras.saving.load_model(stored / "bound.keras")(y)[0, ..., 0]
-    assert psnr(image, expected["image"]) > 22
+
+
+@pytest.mark.parametrize("name", ["bound", "bound-channels", "bound-colour", "bound-coils"])
+def test_a_bound_model_still_gives_its_answer(name, stored):
+    answers = np.load(stored / "bound.npz")
+    found = keras.saving.load_model(stored / f"{name}.keras")(answers[f"{name}.y"])
+    np.testing.assert_allclose(found, answers[name], atol=1e-3)
 
 
 def test_a_checkpoint_still_resumes(stored, expected, run, tmp_path):
@@ -65,42 +68,40 @@ def test_a_checkpoint_still_resumes(stored, expected, run, tmp_path):
     np.testing.assert_equal(resumed.layer(0).get_weights(), before.layer(0).get_weights())
 
 
-@pytest.mark.parametrize("init", [None, "shipped"])
-def test_a_run_on_the_first_default_denoiser_resumes_with_it(init, expected, tmp_path):
+@pytest.fixture
+def recipe(expected, tmp_path):
     (tmp_path / "photos").mkdir()
     np.save(tmp_path / "photos" / "camera", expected["image"])
-    recipe = Recipe(str(tmp_path / "photos"), denoiser="unet", patch=16, batch_size=2, steps=1)
-    before = ldamp_tf.load_model(train(recipe, tmp_path / "run"))
-    # Version 0.1 wrote "unet" whenever the flag was not given, also beside --init.
+    return Recipe(str(tmp_path / "photos"), patch=16, batch_size=2, steps=1)
+
+
+@pytest.mark.parametrize(
+    ("init", "denoiser", "make"),
+    [
+        ("shipped", "unet", UNet),
+        ("large", "large", lambda: Ensemble(GatedUNet((64, 96, 160), (2, 3, 5), (48, 96, 160)))),
+    ],
+)
+def test_a_run_from_weights_that_were_once_shipped_resumes(init, denoiser, make, recipe, tmp_path):
+    make().save(start := tmp_path / "start.keras")
+    before = ldamp_tf.load_model(train(copy.replace(recipe, init=str(start)), tmp_path / "run"))
+    (tmp_path / "run" / FIRST_MODEL).unlink()
     settings = tmp_path / "run" / "settings.json"
-    settings.write_text(json.dumps({**json.loads(settings.read_text()), "init": init}))
-    recipe = dataclasses.replace(recipe, denoiser=None, init=init)
-    after = ldamp_tf.load_model(train(recipe, tmp_path / "run"))
-    assert type(after) is UNet
+    written = {**json.loads(settings.read_text()), "init": init, "denoiser": denoiser}
+    settings.write_text(json.dumps(written))
+    after = ldamp_tf.load_model(train(copy.replace(recipe, init=init), tmp_path / "run"))
     np.testing.assert_equal(after.get_weights(), before.get_weights())
 
 
-def test_a_run_keeps_the_layers_that_it_began_with(expected, tmp_path, monkeypatch):
-    (tmp_path / "photos").mkdir()
-    np.save(tmp_path / "photos" / "camera", expected["image"])
-    small = {"denoiser": "dncnn", "depth": 2, "width": 2, "patch": 16, "batch_size": 2, "steps": 1}
-    recipe = Recipe(str(tmp_path / "photos"), "layerwise", operator="cdp", **small)
-    for default in (2, 1):
+def test_a_run_keeps_the_layers_that_it_began_with(recipe, tmp_path, monkeypatch):
+    small = {"denoiser": "dncnn", "depth": 2, "width": 2}
+    recipe = copy.replace(recipe, scheme="layerwise", operator="cdp", **small)
+    for default, holds_first in ((2, False), (1, True), (1, True)):
         monkeypatch.setattr(VAMP, "default_depth", default)
         network = ldamp_tf.load_model(train(recipe, tmp_path / "run"))
         assert network.depth == len(network.iterations) == 2
-
-
-def test_a_run_on_the_first_large_model_resumes_with_it(expected, tmp_path):
-    (tmp_path / "photos").mkdir()
-    np.save(tmp_path / "photos" / "camera", expected["image"])
-    Ensemble(ldamp_tf.load_model().white).save(start := tmp_path / "start.keras")
-    recipe = Recipe(str(tmp_path / "photos"), init=str(start), patch=16, batch_size=2, steps=1)
-    before = ldamp_tf.load_model(train(recipe, tmp_path / "run"))
-    settings = tmp_path / "run" / "settings.json"
-    settings.write_text(json.dumps({**json.loads(settings.read_text()), "init": "large"}))
-    after = ldamp_tf.load_model(train(dataclasses.replace(recipe, init="large"), tmp_path / "run"))
-    np.testing.assert_equal(after.get_weights(), before.get_weights())
+        if not holds_first:
+            (tmp_path / "run" / FIRST_MODEL).unlink()
 
 
 def test_an_ensemble_still_gives_its_answer(stored, expected):
@@ -124,11 +125,11 @@ def test_a_newer_format_is_refused_by_name(stored, tmp_path):
     np.savez(tmp_path / "m.npz", **{**np.load(stored / "cdp.npz"), "format": 2})
     np.savez(tmp_path / "checkpoint.npz", header=json.dumps({"format": 2}))
     with zipfile.ZipFile(tmp_path / "new.keras", "w") as archive:
-        archive.writestr("config.json", json.dumps({"config": {"format": 2}}))
+        archive.writestr("config.json", json.dumps({"config": {"format": 3}}))
     for name, load in {
         "m.npz": ldamp_tf.load_measurements,
         "new.keras": ldamp_tf.load_model,
         "checkpoint.npz": lambda path: Workdir(path.parent).load(),
     }.items():
-        with pytest.raises(InputError, match=f"{name} has format 2.*upgrade"):
+        with pytest.raises(InputError, match=f"{name} has format [23].*upgrade"):
             load(tmp_path / name)

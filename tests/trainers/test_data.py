@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from PIL import Image
-from trainers.data.relief import relief
 
 from ldamp_tf import InputError
 from trainers.data import patches, sources
 from trainers.data.patches import Patches
 from trainers.data.synthetic import phantom
+from trainers.data.uneven_noise import block_factors
 from trainers.image import mixture
 
 
@@ -55,10 +55,11 @@ def test_mixed_masks_differ_keep_to_their_rates_and_hold_the_mean():
     assert 0 < sum((mask == mask[:, :1]).all() for mask in masks) < 15
 
 
-def test_a_relief_is_even_or_higher_in_the_busier_blocks(rng):
+def test_noise_is_even_or_higher_in_the_busier_blocks(rng):
     patch = np.hstack([np.zeros((64, 64)), rng.random((64, 64))]).astype(np.float32)
-    reliefs = np.stack([relief(patch, rng) for _ in range(200)])
-    uneven = reliefs[(reliefs != 1).any((1, 2))]
+    patches = np.tile(patch[..., None], (200, 1, 1, 1))
+    factors = np.squeeze(block_factors(patches, rng.standard_normal(patches.shape, np.float32)))
+    uneven = factors[(factors != 1).any((1, 2))]
     assert 30 < len(uneven) < 70
     assert uneven[..., -16:].mean() > 3 * uneven[..., :16].mean()
     np.testing.assert_allclose(np.log(uneven).mean((1, 2)), 0, atol=1e-5)

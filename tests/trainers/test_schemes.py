@@ -202,7 +202,8 @@ def test_a_sparse_solver_ends_better_than_it_began(name, tmp_path, rng):
 
     trained = objective(model(Y[400:]).numpy())
     model.solver = type(model.solver)(2)
-    assert objective(solve(Y[400:], A, lam)) <= trained < objective(model(Y[400:]).numpy())
+    best, untrained = objective(solve(Y[400:], A, lam)), objective(model(Y[400:]).numpy())
+    assert trained - best < 0.8 * (untrained - best)
 
 
 def test_a_wild_learning_rate_leaves_the_starting_algorithm(tmp_path):

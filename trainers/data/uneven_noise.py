@@ -17,7 +17,7 @@ def block_factors(images: Tensor, noise: Tensor) -> Tensor:
     """
     uniform = (1 + ops.erf(noise[:, 0, 0, :] / 2**0.5)) / 2
     chance, size, slope, *shifts = (ops.mod(uniform * 16**digit, 1) for digit in range(5))
-    side = ops.where(size < 0.25, LEAST_SIDE, USUAL_SIDE)
+    side = ops.cast(ops.where(size < 0.25, LEAST_SIDE, USUAL_SIDE), "float32")
     rows, columns = (
         ops.one_hot(
             ops.cast(ops.arange(length, dtype="float32") / side + shift, "int32"),

@@ -23,6 +23,3 @@ def plateau(spent: float, losses: Sequence[float]) -> float:
         if stale == PATIENCE:
             stale, drops = 0, drops + 1
     return 0.1 ** min(drops, MOST_DROPS)
-
-
-SCHEDULES: dict[str, Schedule] = {"decay": decay, "plateau": plateau}

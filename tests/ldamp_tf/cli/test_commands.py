@@ -13,7 +13,7 @@ import ldamp_tf
 from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.cli import shared_flags
 from ldamp_tf.inference import methods
-from ldamp_tf.operators import simulated
+from ldamp_tf.operators import registry
 from trainers.engine.workdir import Workdir
 
 
@@ -27,7 +27,7 @@ def test_help_shows_an_example_and_loads_no_tensorflow(name, binary):
 
 def test_flags_offer_what_the_library_has():
     assert set(shared_flags.METHODS) == {"auto", *methods.METHODS}
-    assert set(shared_flags.OPERATORS) == set(simulated.KINDS)
+    assert set(shared_flags.OPERATORS) == set(registry.SIMULATED)
 
 
 def test_from_photograph_to_measurements_and_back(run, binary, tmp_path, photo):

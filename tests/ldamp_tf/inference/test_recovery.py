@@ -103,7 +103,7 @@ def test_auto_picks_what_converges(make, method, least, images, rng):
 
 
 def test_the_manual_lists_the_rules_of_auto():
-    manual = (Path(__file__).parents[2] / "docs" / "methods.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "methods.md").read_text()
     assert "\n".join(f"| {rule.operators} | `{rule.method}` |" for rule in methods.RULES) in manual
 
 
@@ -167,7 +167,7 @@ def test_a_second_call_traces_nothing_and_no_operator_is_kept_alive(images, monk
     operator = ops.random_operator("cdp", (SIDE, SIDE), 0.25)
     y = ops.simulate(operator, images[0])
     first = recover(y, operator)
-    monkeypatch.setattr(compiled, "restore", None)
+    monkeypatch.setattr(compiled.Compiled, "_trace", None)
     monkeypatch.setattr(methods, "suited_method", None)
     with ThreadPoolExecutor(4) as pool:
         for again in pool.map(recover, [y] * 4, [operator] * 4):

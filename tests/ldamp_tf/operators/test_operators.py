@@ -98,6 +98,11 @@ def colour_per_channel(rng, h, w):
     )
 
 
+def on_a_complex_image(rng, h, w):
+    real, matrix = complex_matrix(rng, h, w)
+    return ops.OnComplexImages(real), on_complex_images(matrix)
+
+
 def custom(rng, h, w):
     factors = [rng.standard_normal((side - 1, side)) for side in (h, w)]
     linear = tf.linalg.LinearOperatorKronecker(
@@ -109,6 +114,7 @@ def custom(rng, h, w):
 CASES = [
     *(real_matrix, tall_matrix_with_repeats, complex_matrix, diffraction, real_fourier),
     *(complex_fourier, coils, blocks, scrambled_hadamard, colour, colour_per_channel, custom),
+    on_a_complex_image,
 ]
 
 
@@ -137,15 +143,21 @@ def test_least_squares_and_spectrum(case, rng):
     operator, matrix = case(rng, 20, 22)
     dense = stacked(matrix)
     gram = dense.T @ dense
-    ridges = np.float32([[0.1], [1.0]]) * np.float32(np.linalg.norm(dense, 2) ** 2)
+    ridges = np.float32([[0.05], [1.0]]) * np.float32(np.mean(dense**2) * dense.shape[1])
     y = rng.standard_normal((2, len(dense)), np.float32)
-    found = operator.least_squares(tf.constant(y), tf.constant(ridges)).numpy().reshape(2, -1)
+    exact = [np.linalg.solve(gram + r * np.eye(len(gram)), dense.T) for r in ridges[:, 0]]
+    expected = np.array([row @ solver.T for row, solver in zip(y, exact, strict=True)])
     is_exact = isinstance(operator, ops.Matrix | ops.Blocks | ops.Fourier)
-    for row, ridge, x in zip(y, ridges, found, strict=True):
-        expected = np.linalg.solve(gram + ridge * np.eye(len(gram)), row @ dense)
-        assert np.linalg.norm(x - expected) < (1e-3 if is_exact else 0.06) * np.linalg.norm(
-            expected
-        )
+    # A few Chebyshev steps are inexact by design. Applied again to what they leave, they converge.
+    dual = tf.zeros_like(y)
+    for _ in range(1 if is_exact else 40):
+        left = y - operator.measure(operator.back_project(dual)) - ridges * dual
+        dual += operator.invert_gram(left, tf.constant(ridges))[0]
+    found = (
+        operator.least_squares(tf.constant(y), ridges) if is_exact else operator.back_project(dual)
+    )
+    errors = np.linalg.norm(np.reshape(found, (2, -1)) - expected, axis=1)
+    assert all(errors < 1e-3 * np.linalg.norm(expected, axis=1))
     eigenvalues, counts = map(np.asarray, operator.spectrum)
     moments = [len(dense), np.trace(gram), np.sum(gram**2)]
     np.testing.assert_allclose(
@@ -212,3 +224,17 @@ def test_a_wrong_adjoint_is_caught(fault, rng):
 def test_bad_arrays_are_refused(make, words):
     with pytest.raises(InputError, match=words):
         make()
+
+
+def test_a_selection_solves_as_the_rows_that_it_keeps(rng):
+    whole, dense = real_matrix(rng, 10, 10)
+    kept, excess = np.float32(rng.random(50) > 0.1), np.float32(3 * (rng.random(50) > 0.8))
+    y, ridge = rng.standard_normal(50), 20.0
+    arrays = kept[None], np.ones((1, 50), np.float32), np.ones((1, 1), np.float32), excess[None]
+    found = ops.Selection(whole, *arrays).least_squares(np.float32([y]), np.float32([[ridge]]))
+    weights = np.sqrt(kept / (1 + excess))[:, None]
+    with_offset = weights * np.column_stack([dense, np.ones(50)])
+    prior = np.sqrt(ridge) * np.eye(100, 101)
+    target = np.concatenate([weights[:, 0] * y, np.zeros(100)])
+    expected = np.linalg.lstsq(np.concatenate([with_offset, prior]), target)[0][:100]
+    assert np.linalg.norm(np.ravel(found) - expected) < 0.02 * np.linalg.norm(expected)

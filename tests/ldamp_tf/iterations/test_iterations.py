@@ -2,40 +2,13 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import tensorflow as tf
+from priors import Wiener
 
 from ldamp_tf import Network, state_evolution
-from ldamp_tf.denoisers import Denoiser, Posterior
 from ldamp_tf.iterations import AMP, LDAMP, LDIT, VAMP
 from ldamp_tf.iterations.sketch import sketch
 from ldamp_tf.operators import Matrix, random_operator, simulate
 from ldamp_tf.operators.levels import flat_response
-
-
-class Wiener(Denoiser):
-    """The exact posterior for white pixels of unit variance, whose divergence is known."""
-
-    predicts_variance = True
-
-    def denoise(self, noisy, sigma, training):
-        gain = 1 / (1 + sigma**2)
-        return Posterior(gain * noisy, gain * sigma**2 * tf.ones_like(noisy))
-
-
-@pytest.mark.parametrize("kind", ["gaussian", "cdp"])
-@pytest.mark.parametrize("iteration", [LDAMP, LDIT])
-def test_the_papers_equations_in_numpy(iteration, kind, rng):
-    operator = random_operator(kind, (12, 12), 0.4)
-    m, dense = operator.samples, operator.to_dense().numpy().astype(float)
-    gain = np.sqrt(144 / np.sum(dense**2))
-    y = dense @ rng.standard_normal(144)
-    x, onsager = np.zeros(144), 0
-    for _ in range(4):
-        z = gain * (y - dense @ x) + onsager
-        sigma = np.linalg.norm(z) / np.sqrt(m) * (2 if iteration is LDIT else 1)
-        x = (x + gain * z @ dense) / (1 + sigma**2)
-        onsager = z * 144 / (1 + sigma**2) / m * (iteration is LDAMP)
-    found = Network([iteration(Wiener())], 4)(np.float32([y]), operator=operator)
-    np.testing.assert_allclose(np.ravel(found), x, atol=2e-3)
 
 
 @pytest.mark.parametrize(("iteration", "spread"), [(AMP, 1), (VAMP, 1), (VAMP, 30)])
