@@ -61,7 +61,7 @@ def test_noise_is_even_or_higher_in_the_busier_blocks(rng):
     factors = np.squeeze(block_factors(patches, rng.standard_normal(patches.shape, np.float32)))
     uneven = factors[(factors != 1).any((1, 2))]
     assert 30 < len(uneven) < 70
-    assert uneven[..., -16:].mean() > 3 * uneven[..., :16].mean()
+    assert uneven[..., -16:].mean() > 3 * uneven[..., 20:30].mean()
     np.testing.assert_allclose(np.log(uneven).mean((1, 2)), 0, atol=1e-5)
 
 
