@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FLAGS = flags.FLAGS
 SHIPPED_MODELS = Path(__file__).parents[1] / "weights"
 OPERATORS = ("cdp", "gaussian", "fourier", "block", "hadamard")
-METHODS = ("auto", "ldamp", "ldit", "amp", "vamp", "blockvamp", "admm")
+METHODS = ("auto", "ldamp", "ldit", "amp", "vamp", "blockvamp", "admm", "gvamp")
 PRECISIONS = ("auto", "float32", "bfloat16")
 
 
@@ -49,6 +49,8 @@ def define_instrument() -> None:
     flags.DEFINE_string("shape", None, "The image's size: HxW, or HxWx3 for colour.")
     flags.DEFINE_enum("order", "C", ["C", "F"], "Pixels run by rows (C) or, as in MATLAB, columns.")
     flags.DEFINE_list("transpose", [], "y, matrix or both, where either way round would fit.")
+    flags.DEFINE_bool("intensity", False, "y is |A x|², for --phases or a complex --matrix.")
+    flags.DEFINE_string("phases", None, "FILE[:NAME] of the masks, [masks, H, W].")
     flags.DEFINE_integer("block", None, "The matrix measures square blocks of this side.", 1)
     flags.DEFINE_string("positions", None, "FILE[:NAME] of each block's row and column.")
     flags.DEFINE_string(

@@ -92,7 +92,7 @@ class Solver:
         # Without a variance of its own, a method's error is δσ², as in state evolution.
         overall = per_image(state.sigma**2) * as_float(operator.samples / operator.pixels)
         variance = getattr(state, "variance", overall + 0 * state.image)
-        if network.iterations[0].needs_factor:
+        if network.iterations[0].needs_factor and operator.degree == 1:
             exact, is_exact = exact_inverse(image, y, operator, readings.is_light)
             is_exact = per_image(is_exact if noise is None else is_exact & (noise == 0))
             image, variance = tf.where(is_exact, exact, image), tf.where(is_exact, TINY, variance)
@@ -100,14 +100,19 @@ class Solver:
         fits = energy(residual(y, operator, state.image)) <= MOST_MISFIT * energy(y)
         valid = is_usable & tf.math.is_finite(mean(image)) & (fits | (unit == 0))
 
-        estimate = tf.stop_gradient(tf.where(per_image(valid), per_image(unit) * state.image, 0))
+        root = 1 / operator.degree
+        estimate = tf.stop_gradient(
+            tf.where(per_image(valid), per_image(unit**root) * state.image, 0)
+        )
         revised, is_pending = likelihood.review(raw, self.operator, estimate, findings, first)
-        scale = per_image(unit * readings.peak)
+        scale = per_image((unit * readings.peak) ** root)
         deviation = tf.stop_gradient(scale * tf.sqrt(variance))
         return Attempt(scale * image, valid, deviation, findings, revised, is_pending & is_usable)
 
     def _unit(self, y: tf.Tensor, operator: Operator, peak: tf.Tensor) -> tf.Tensor:
         """What counts as white: twice the image's root mean square, as the readings show it."""
+        if operator.degree == 2:
+            return tf.reduce_sum(tf.nn.relu(y), 1) / operator.energy / MID_LEVEL**2
         level, rest = split_level(y, flat_response(operator), operator)
         size = tf.sqrt(mean(level**2) + energy(rest) / operator.energy)
         if self.is_scale_free:

@@ -13,6 +13,7 @@ SCALED_ARRAYS = ("matrix", "phases", "maps")
 def conditioned(operator: Operator) -> Operator:
     grey = operator.grey
     size = float(tf.reduce_max(tf.abs(grey.measure(signs([1, *grey.image_shape], 0)))))
+    size **= 1 / grey.degree
     if SAFE_SIZES[0] < size < SAFE_SIZES[1] or not size or not grey.kind:
         return operator
     return _divided(operator, np.array(size, np.float32))

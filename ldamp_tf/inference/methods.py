@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers import Denoiser
-from ldamp_tf.iterations import ADMM, AMP, LDAMP, LDIT, VAMP, BlockVAMP, Iteration
+from ldamp_tf.iterations import ADMM, AMP, GVAMP, LDAMP, LDIT, VAMP, BlockVAMP, Iteration
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.operators import Operator
 
@@ -16,6 +16,7 @@ METHODS: dict[str, type[Iteration]] = {
     "vamp": VAMP,
     "blockvamp": BlockVAMP,
     "admm": ADMM,
+    "gvamp": GVAMP,
 }
 MOST_ITERATIONS = 1000
 
@@ -27,6 +28,7 @@ class Rule(NamedTuple):
 
 
 RULES = (
+    Rule("intensities, whose phase is lost", "gvamp", GVAMP.suits),
     Rule(
         "block cameras with blocks above 8×8, and 8 or more readings of each",
         "blockvamp",
@@ -61,7 +63,10 @@ def network_for(
     model: Denoiser | Network, operator: Operator, method: str = "auto", depth: int | None = None
 ) -> Network:
     suited = suited_method(operator) if method == "auto" else method
-    return build_network(model, suited, method, depth)
+    network = build_network(model, suited, method, depth)
+    if not network.iterations[0].suits(operator):
+        raise InputError(f"`method={method}` does not suit this instrument; leave it at auto")
+    return network
 
 
 def build_network(

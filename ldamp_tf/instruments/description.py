@@ -8,10 +8,12 @@ from ldamp_tf.core.errors import InputError
 
 HADAMARD_ORDERS = ("natural", "sequency", "coarse_to_fine")
 READINGS = ("signed", "binary", "differential")
-ARRAY_FIELDS = ("matrix", "positions", "mask", "maps", "hadamard", "permutation")
+ARRAY_FIELDS = ("matrix", "positions", "mask", "maps", "hadamard", "permutation", "phases")
+FAMILIES = ("matrix", "hadamard", "phases")  # Each names an instrument other than a scanner.
 NEEDS = {
     "block": "matrix",
     "positions": "block",
+    "phases": "intensity",
     "permutation": "hadamard",
     "readings": "hadamard",
     "patterns": "hadamard",
@@ -26,6 +28,8 @@ class Description:
     order: str = "C"
     transpose: tuple[str, ...] = ()
     matrix: Any = None
+    intensity: bool = False
+    phases: Any = None
     block: int | None = None
     positions: Any = None
     hadamard: Any = None
@@ -40,13 +44,15 @@ class Description:
     frames: bool = False
 
     def __post_init__(self) -> None:
-        kinds = [name for name in ("matrix", "hadamard", "mask") if getattr(self, name) is not None]
+        kinds = [name for name in (*FAMILIES, "mask") if getattr(self, name) is not None]
         if len(kinds) > 1:
             raise InputError(f"`{kinds[0]}` and `{kinds[1]}` name two instruments; give one")
         for name, needed in NEEDS.items():
-            if getattr(self, name) is not None and getattr(self, needed) is None:
+            if getattr(self, name) is not None and not _is_given(getattr(self, needed)):
                 raise InputError(f"`{name}` needs `{needed}`")
-        if self.shape is None and not self.is_kspace:
+        if self.intensity and self.family not in ("matrix", "phases"):
+            raise InputError("`intensity` needs `phases`, or a complex `matrix`")
+        if self.shape is None and self.family in ("matrix", "hadamard"):
             raise InputError(f"`{kinds[0]}` needs the image's size, as `shape`, such as 64x48")
         if self.shape is not None:
             if len(self.shape) < 2 or self.shape[2:] not in ((), (1,), (3,)):
@@ -60,8 +66,12 @@ class Description:
             raise InputError("`order` takes C or F, and `transpose` takes y, matrix or both")
 
     @property
+    def family(self) -> str | None:
+        return next((name for name in FAMILIES if getattr(self, name) is not None), None)
+
+    @property
     def is_kspace(self) -> bool:
-        return self.matrix is None and self.hadamard is None
+        return self.family is None
 
     @property
     def plane(self) -> tuple[int, int]:
@@ -71,3 +81,7 @@ class Description:
     @property
     def is_colour(self) -> bool:
         return self.shape is not None and self.shape[2:] == (3,)
+
+
+def _is_given(value: Any) -> bool:
+    return value is not None and value is not False

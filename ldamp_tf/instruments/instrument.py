@@ -54,10 +54,11 @@ class Instrument(Description):
 
     def build(self, y: np.ndarray | None) -> tuple[Any, Operator]:
         """`interpret`, for an instrument that is `loaded` and a y that is `read`."""
-        from ldamp_tf.instruments import kspace, matrices, single_pixel
+        from ldamp_tf.instruments import intensities, kspace, matrices, single_pixel
         from ldamp_tf.operators import Colour
 
         kind = kspace if self.is_kspace else single_pixel if self.matrix is None else matrices
+        kind = intensities if self.intensity else kind
         y, operator = kind.interpret(self, y)
         return y, Colour(operator) if self.is_colour and operator.image_shape[2] == 1 else operator
 
@@ -71,6 +72,8 @@ class Instrument(Description):
             check_finite(array := _dense(source, name), name)
             return array
         match name:
+            case "phases":
+                return arrays.read_array(source, lambda shape: len(shape) > 1)
             case "matrix":
                 return arrays.read_array(source, self._could_be_matrix)
             case "mask":
@@ -88,6 +91,8 @@ class Instrument(Description):
         """Whether a table has the instrument's count of readings. None if that is not known."""
         if self.is_kspace:
             return lambda shape: self.mask is None or shape == self.mask.shape or 1 in shape
+        if self.phases is not None:
+            return lambda shape: set(shape) <= set(self.phases.shape)
         if self.matrix is None:
             if isinstance(self.hadamard, str) and self.patterns is None:
                 return None

@@ -52,6 +52,11 @@ class Iteration(Nesting, keras.layers.Layer):
     def probes(self) -> bool:
         return not self.denoiser.predicts_variance
 
+    @staticmethod
+    def suits(operator: Operator) -> bool:
+        """Whether it can run on this operator at all."""
+        return operator.degree == 1
+
     def start(self, y: tf.Tensor, operator: Operator, depth: int, noise: tf.Tensor | None) -> State:
         """The state before the first of `depth` layers. `noise` is y's variance [B], if known."""
         raise NotImplementedError

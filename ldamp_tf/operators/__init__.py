@@ -8,6 +8,7 @@ from ldamp_tf.operators.custom import Custom, check_adjoint
 from ldamp_tf.operators.diffraction import CodedDiffraction
 from ldamp_tf.operators.fourier import Fourier, MultiCoil
 from ldamp_tf.operators.hadamard import Hadamard
+from ldamp_tf.operators.intensities import Intensities, MaskedFields
 from ldamp_tf.operators.matrix import Matrix
 from ldamp_tf.operators.selection import Selection
 from ldamp_tf.operators.simulated import random_operator, simulate
@@ -21,6 +22,8 @@ __all__ = [
     "Custom",
     "Fourier",
     "Hadamard",
+    "Intensities",
+    "MaskedFields",
     "Matrix",
     "MultiCoil",
     "OnComplexImages",

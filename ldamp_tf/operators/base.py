@@ -30,6 +30,7 @@ class Operator(tf.linalg.LinearOperator):
     detector: Any = None  # The `Likelihood` of its readings, where a file or `Instrument` gave one.
 
     # Traits, by which methods are chosen and verdicts reached. More follow as properties.
+    degree = 1  # c x gives c to this power times y: 2 for intensities, which are not linear.
     is_kspace = False  # Whether it samples the image's frequencies.
     is_flattened = False  # Whether only the user's word gives its pixels their places.
     may_be_complex = False  # Whether the readings are to decide if the image is.
