@@ -15,6 +15,7 @@ if not startup.IN_BINARY:
     from ldamp_tf.inference.models import load_model
     from ldamp_tf.inference.recovery import recover
     from ldamp_tf.instruments import Instrument
+    from ldamp_tf.instruments.scans import examine_scan
     from ldamp_tf.iterations.network import Network
     from ldamp_tf.likelihoods import Problem
 
@@ -29,6 +30,7 @@ __all__ = [
     "denoisers",
     "evaluate",
     "examine",
+    "examine_scan",
     "iterations",
     "likelihoods",
     "load_measurements",

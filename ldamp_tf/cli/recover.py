@@ -5,11 +5,13 @@ Examples:
   ldamp-recover y.npy --matrix=A.mat --shape=64x48 --order=F --output=x.npy
   ldamp-recover y.npy --matrix=phi.mat --block=33 --shape=256x256 --output=x.png
   ldamp-recover kspace.npy --mask=mask.mat --centered --output=x.png
+  ldamp-recover scan.h5 --output=x.nii.gz
+  ldamp-recover kspace.npy --axes=slice,coil,y,x --output=x.npy
 """
 
-import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
@@ -20,13 +22,18 @@ if TYPE_CHECKING:
     import numpy as np
 
     from ldamp_tf.diagnostics.trust import Report
+    from ldamp_tf.files.scan import Geometry
+    from ldamp_tf.instruments import Instrument
     from ldamp_tf.operators import Operator
 
 FLAGS = flags.FLAGS
+SETTINGS = ("method", "model", "iterations", "noise_sigma", "precision")
 
 
 def define_flags() -> None:
-    flags.DEFINE_string("output", None, ".png, .jpg or .bmp; .npy or .tif keep unclipped floats.")
+    flags.DEFINE_string(
+        "output", None, ".png, .jpg or .bmp; or floats: .npy, .tif, .nii.gz, .cfl, .mat, .h5."
+    )
     flags.DEFINE_string("reference", None, "The true image, to print PSNR and SSIM against.")
     flags.DEFINE_string("uncertainty", None, "Writes each pixel's standard deviation here.")
     flags.DEFINE_string("save_measurements", None, "Packs the arrays into this .npz file.")
@@ -44,10 +51,13 @@ def main(arguments: list[str]) -> None:
     path = command.only_argument(arguments, "file of measurements")
     _check_outputs(path)
     reference = pictures.read_picture(FLAGS.reference) if FLAGS.reference else None
-    interpret = _read(path)
+    instrument, data = _read(path)
 
     command.start_tensorflow()
-    y, operator = interpret()
+    if instrument and instrument.is_kspace:
+        _recover_scan(instrument, data, reference)
+        return
+    y, operator = instrument.build(data) if instrument else measurements.interpret(data, path)
     if FLAGS.output:
         _recover(y, operator, reference)
     if FLAGS.save_measurements:
@@ -56,24 +66,50 @@ def main(arguments: list[str]) -> None:
 
 def _recover(y: np.ndarray, operator: Operator, reference: np.ndarray | None) -> None:
     from ldamp_tf.diagnostics.trust import examine
-    from ldamp_tf.files import pictures, results
 
-    plane, colour = operator.image_shape[:2], operator.image_shape[2] == 3
     if y.size == operator.samples:
         y = y.reshape(operator.y_shape)
     else:
-        for output in filter(None, [FLAGS.output, FLAGS.uncertainty]):
-            results.check_holds_stack(output, len(y))
-    if reference is not None:
-        reference = reference if colour else pictures.to_grey(reference)
-        if reference.shape[:2] != plane:
-            raise InputError(
-                f"{FLAGS.reference} is {reference.shape[:2]}, but the image is {plane}"
-            )
-    settings = command.values("method", "model", "iterations", "noise_sigma", "precision")
-    report = examine(y, operator, progress=True, **settings)
+        _check_holds_stack(len(y))
+    colour = operator.layout.colours > 1
+    reference = _fitting(reference, operator.image_shape[:2], colour)
+    report = examine(y, operator, progress=True, **command.values(*SETTINGS))
     _write(report, colour)
     _print(report, reference)
+
+
+def _recover_scan(instrument: Instrument, kspace: Any, reference: np.ndarray | None) -> None:
+    from ldamp_tf.instruments import scan_files, scans
+    from ldamp_tf.instruments.slices import slices_of
+
+    slices = slices_of(instrument, kspace)
+    if FLAGS.output:
+        if slices.counts:
+            _check_holds_stack(math.prod(slices.counts.values()))
+        shape = slices.image_shape[: -1 if instrument.is_colour else None]
+        if reference is not None and len(shape) > 3 - ("z" in slices.image_axes):
+            raise InputError("--reference is one picture, and cannot score a volume")
+        reference = _fitting(reference, shape[-2:], instrument.is_colour)
+        report = scans.examine_slices(slices, progress=True, **command.values(*SETTINGS))
+        _write(report, instrument.is_colour, report.geometry)
+        _print(report, reference)
+    if FLAGS.save_measurements:
+        scan_files.save(FLAGS.save_measurements, slices)
+
+
+def _check_holds_stack(frames: int) -> None:
+    from ldamp_tf.files import results
+
+    for output in filter(None, [FLAGS.output, FLAGS.uncertainty]):
+        results.check_holds_stack(output, frames)
+
+
+def _fitting(reference: np.ndarray | None, plane: Sequence[int], colour: bool) -> Any:
+    from ldamp_tf.files import pictures
+
+    if reference is not None and reference.shape[:2] != plane:
+        raise InputError(f"{FLAGS.reference} is {reference.shape[:2]}, but the image is {plane}")
+    return reference if colour or reference is None else pictures.to_grey(reference)
 
 
 def _check_outputs(path: str) -> None:
@@ -89,29 +125,30 @@ def _check_outputs(path: str) -> None:
     shared_flags.check_outputs(suffixes, [path])
 
 
-def _read(path: str) -> Callable[[], tuple[np.ndarray, Operator]]:
-    """Reads the files now, and returns the rest of the work, which needs TensorFlow."""
+def _read(path: str) -> tuple[Instrument | None, Any]:
+    """All that needs no TensorFlow: an instrument and its readings, or a file's own fields."""
     from ldamp_tf.files import measurements
-    from ldamp_tf.instruments import Instrument
+    from ldamp_tf.instruments import Instrument, scan_files
 
     instrument = shared_flags.instrument()
     if measurements.is_measurement_file(path):
         if instrument:
             raise InputError(f"{path} holds its own operator; drop the instrument's flags")
-        return functools.partial(measurements.interpret, measurements.read_fields(path), path)
+        fields = measurements.read_fields(path)
+        return scan_files.load(fields, path) if scan_files.holds_scan(fields) else (None, fields)
     instrument = (instrument or Instrument()).loaded()
-    return functools.partial(instrument.build, instrument.read(path))
+    return instrument, instrument.read(path)
 
 
-def _write(report: Report, colour: bool) -> None:
+def _write(report: Report, colour: bool, geometry: Geometry | None = None) -> None:
     from ldamp_tf.files import results
 
     if FLAGS.strict and (doubts := [v.doubt for v in report.verdicts if v.doubt]):
         raise RecoveryError(f"the result is doubtful: {doubts[0]}")
     if FLAGS.uncertainty:
         top = report.uncertainty.max() or 1
-        results.write_image(FLAGS.uncertainty, report.uncertainty, colour, top)
-    results.write_image(FLAGS.output, report.image, colour, FLAGS.white)
+        results.write_image(FLAGS.uncertainty, report.uncertainty, colour, top, geometry)
+    results.write_image(FLAGS.output, report.image, colour, FLAGS.white, geometry)
 
 
 def _print(report: Report, reference: np.ndarray | None) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FLAGS = flags.FLAGS
 SHIPPED_MODELS = Path(__file__).parents[1] / "weights"
 OPERATORS = ("cdp", "gaussian", "fourier", "block", "hadamard")
-METHODS = ("auto", "ldamp", "ldit", "amp", "vamp", "blockvamp", "admm", "gvamp")
+METHODS = ("auto", "ldamp", "ldit", "amp", "vamp", "blockvamp", "admm", "gvamp", "sense")
 PRECISIONS = ("auto", "float32", "bfloat16")
 
 
@@ -73,6 +73,11 @@ def define_instrument() -> None:
     flags.DEFINE_enum("origin", None, ["corner", "centre"], "Where the image has its origin.")
     flags.DEFINE_bool("real", None, "The image is real. Default: if k-space is Hermitian.")
     flags.DEFINE_bool("frames", False, "The planes of k-space are frames, not coils.")
+    flags.DEFINE_list("axes", [], "What each axis of k-space is, such as slice,coil,y,x.")
+    flags.DEFINE_string("noise_scan", None, "FILE[:NAME] of the coils' noise. Default: estimated.")
+    flags.DEFINE_string(
+        "trajectory", None, "FILE[:NAME] of [spokes, samples, 2], in cycles per field of view."
+    )
 
 
 def define_measurements() -> None:

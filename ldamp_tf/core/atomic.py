@@ -13,7 +13,7 @@ PathLike = str | os.PathLike[str]
 
 def check_writable(path: PathLike, suffixes: Sequence[str] = ()) -> None:
     """Refuses, before any long work, a path that cannot be written."""
-    if suffixes and Path(path).suffix.lower() not in suffixes:
+    if suffixes and not str(path).lower().endswith(tuple(suffixes)):
         raise InputError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
     folder = Path(path).parent
     if Path(path).is_dir():

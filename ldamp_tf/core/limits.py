@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -67,6 +68,14 @@ def check_array(
 ) -> None:
     size = math.prod(map(int, shape)) * max(np.dtype(dtype).itemsize, 4)
     check_bytes(size, f"{what} of shape {'×'.join(map(str, shape))}", advice)
+
+
+def roomy_array(shape: Sequence[int], dtype: npt.DTypeLike) -> np.ndarray:
+    """Zeros, in a temporary file if they would crowd the memory."""
+    if math.prod(shape) * np.dtype(dtype).itemsize <= most_array_bytes() // 4:
+        return np.zeros(shape, dtype)
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, dtype, "w+", shape=tuple(shape))
 
 
 def check_image(shape: Sequence[int], what: object) -> None:

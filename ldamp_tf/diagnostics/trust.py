@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.core.display import white_level
-from ldamp_tf.diagnostics import geometry
+from ldamp_tf.diagnostics import coil_checks, geometry
 from ldamp_tf.inference.compiled import Compiled, compiled
 from ldamp_tf.inference.models import ModelLike
 from ldamp_tf.inference.recovery import restore_rows
@@ -80,7 +80,8 @@ def examine(
     last = run.solver.network.iterations[-1]
     is_blind = last.denoiser.expects_white_noise and not last.has_white_noise
     variance = restored.deviation**2 * (BLIND_SPREAD**2 if is_blind else 1)
-    variance = variance.sum(-1, keepdims=True) if variance.shape[-1] == 2 else variance
+    if operator.layout.is_complex:
+        variance = variance[..., ::2] + variance[..., 1::2]
     frames = slice(None) if is_batch else 0
     return Report(
         operator.layout.to_images(restored.image)[frames],
@@ -96,7 +97,10 @@ def _judge(
     y = rows.reshape(len(rows), -1, operator.equations).mean(1)  # Shared colour counts as grey.
     y /= np.where(y.any(1), np.abs(y).max(1), 1)[:, None]
     errors = variances.mean((1, 2, 3), dtype=np.float64).tolist()
-    if isinstance(iteration, ADMM):  # Its errors are not white, so its variance proves nothing.
+    if operator.has_coils:
+        shares = coil_checks.unexplained_shares(operator, iteration.denoiser, rows, images)
+        most, evidence = coil_checks.MOST_UNEXPLAINED, coil_checks.EVIDENCE
+    elif isinstance(iteration, ADMM):  # Its errors are not white, so its variance proves nothing.
         shares, most = _missed_shares(run, y), MOST_MISSED
         evidence = "it does not predict measurements that were withheld from it"
     else:

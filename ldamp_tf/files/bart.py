@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ldamp_tf.core.atomic import replacing
 from ldamp_tf.core.errors import InputError, reading
 from ldamp_tf.files.containers import Entry
 
@@ -42,3 +43,12 @@ def entry(path: Path) -> Entry:
         return values if values.imag.any() else values.real  # The format has no real type.
 
     return Entry(stored.shape, np.complex64, read)
+
+
+def write(path: Path, array: np.ndarray) -> None:
+    """The array's axes must be in BART's places."""
+    with replacing(files(path)[1]) as header, replacing(files(path)[0]) as data:
+        header.write_text(f"# Dimensions\n{' '.join(map(str, array.shape))}\n")
+        with data.open("wb") as file:
+            for part in np.atleast_2d(array.T):
+                file.write(part.astype(np.complex64).tobytes())

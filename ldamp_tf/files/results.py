@@ -11,22 +11,31 @@ from PIL import Image
 from ldamp_tf.core.atomic import PathLike, replacing
 from ldamp_tf.core.display import visible, white_level
 from ldamp_tf.core.errors import InputError, note
+from ldamp_tf.files import volumes
 from ldamp_tf.files.pictures import TIFF_SUFFIXES
+from ldamp_tf.files.scan import Geometry
 
 EIGHT_BIT_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
-STACK_SUFFIXES = (".npy", *TIFF_SUFFIXES)
+STACK_SUFFIXES = (".npy", *TIFF_SUFFIXES, *volumes.SUFFIXES)
 SUFFIXES = (*EIGHT_BIT_SUFFIXES, *STACK_SUFFIXES)
 
 
 def check_holds_stack(path: PathLike, frames: int) -> None:
     if not str(path).lower().endswith(STACK_SUFFIXES):
-        raise InputError(f"{path} cannot hold {frames} frames; write .npy or .tif")
+        raise InputError(f"{path} cannot hold {frames} frames; write .npy, .tif or .nii.gz")
 
 
 def write_image(
-    path: PathLike, image: np.ndarray, colour: bool, white: float | None = None
+    path: PathLike,
+    image: np.ndarray,
+    colour: bool,
+    white: float | None = None,
+    geometry: Geometry | None = None,
 ) -> None:
-    """.npy and .tif keep the floats as they are. The others clip to [0, white], in eight bits."""
+    """Pictures of eight bits clip to [0, white]. The other formats keep the floats as they are."""
+    if str(path).lower().endswith(volumes.SUFFIXES):
+        volumes.write_volume(Path(path), image, geometry or volumes.plain_geometry(image, colour))
+        return
     suffix = Path(path).suffix.lower()
     if suffix == ".npy":
         write_array(path, image)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers import Denoiser
-from ldamp_tf.iterations import ADMM, AMP, GVAMP, LDAMP, LDIT, VAMP, BlockVAMP, Iteration
+from ldamp_tf.iterations import ADMM, AMP, GVAMP, LDAMP, LDIT, SENSE, VAMP, BlockVAMP, Iteration
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.operators import Operator
 
@@ -17,6 +17,7 @@ METHODS: dict[str, type[Iteration]] = {
     "blockvamp": BlockVAMP,
     "admm": ADMM,
     "gvamp": GVAMP,
+    "sense": SENSE,
 }
 MOST_ITERATIONS = 1000
 
@@ -34,7 +35,8 @@ RULES = (
         "blockvamp",
         lambda op: any(camera.side > 8 and camera.y_shape[1] >= 8 for camera in op.cameras),
     ),
-    Rule("k-space, from one coil or several", "admm", lambda op: op.is_kspace),
+    Rule("k-space from several coils, or along a trajectory", "sense", lambda op: op.has_coils),
+    Rule("Cartesian k-space from one coil", "admm", lambda op: op.is_kspace),
     Rule(
         "wide matrices of independent entries with zero mean",
         "amp",

@@ -5,10 +5,12 @@ from typing import Any
 
 from ldamp_tf.core import limits
 from ldamp_tf.core.errors import InputError
+from ldamp_tf.files.scan import checked_axes
 
 HADAMARD_ORDERS = ("natural", "sequency", "coarse_to_fine")
 READINGS = ("signed", "binary", "differential")
 ARRAY_FIELDS = ("matrix", "positions", "mask", "maps", "hadamard", "permutation", "phases")
+SCAN_FIELDS = ("noise_scan", "trajectory")
 FAMILIES = ("matrix", "hadamard", "phases")  # Each names an instrument other than a scanner.
 NEEDS = {
     "block": "matrix",
@@ -42,9 +44,13 @@ class Description:
     origin: str | None = None
     real: bool | None = None
     frames: bool = False
+    axes: tuple[str, ...] = ()
+    noise_scan: Any = None
+    trajectory: Any = None
 
     def __post_init__(self) -> None:
-        kinds = [name for name in (*FAMILIES, "mask") if getattr(self, name) is not None]
+        named = (*FAMILIES, "mask", "trajectory")
+        kinds = [name for name in named if getattr(self, name) is not None]
         if len(kinds) > 1:
             raise InputError(f"`{kinds[0]}` and `{kinds[1]}` name two instruments; give one")
         for name, needed in NEEDS.items():
@@ -64,6 +70,10 @@ class Description:
             raise InputError(f"`block` is {self.block}; expected the side of a block in pixels")
         if self.order not in ("C", "F") or not {"y", "matrix"}.issuperset(self.transpose):
             raise InputError("`order` takes C or F, and `transpose` takes y, matrix or both")
+        axes = self.axes.split(",") if isinstance(self.axes, str) else self.axes
+        object.__setattr__(self, "axes", checked_axes(axes))
+        if not self.is_kspace and (self.axes or self.noise_scan is not None):
+            raise InputError("`axes` and `noise_scan` describe k-space; drop them")
 
     @property
     def family(self) -> str | None:

@@ -10,8 +10,9 @@ import numpy as np
 
 from ldamp_tf.core import limits
 from ldamp_tf.core.errors import check_finite
-from ldamp_tf.files import arrays
-from ldamp_tf.instruments.description import ARRAY_FIELDS, HADAMARD_ORDERS, Description
+from ldamp_tf.files import arrays, scanners
+from ldamp_tf.files.scan import Scan
+from ldamp_tf.instruments.description import ARRAY_FIELDS, HADAMARD_ORDERS, SCAN_FIELDS, Description
 
 if TYPE_CHECKING:
     from ldamp_tf.operators import Operator
@@ -34,16 +35,20 @@ class Instrument(Description):
         """This description with its files read."""
         found: dict[str, Any] = {
             name: self._array(name, source)
-            for name in ARRAY_FIELDS
+            for name in (*ARRAY_FIELDS, *SCAN_FIELDS)
             if (source := getattr(self, name)) is not None
             and not (isinstance(source, str) and source in HADAMARD_ORDERS)
         }
         return copy.replace(self, **found)
 
-    def read(self, y: Any) -> np.ndarray:
+    def read(self, y: Any) -> Any:
         """y from its file, NaN where a reading is missing. The instrument must be `loaded`."""
         if self.shape is not None:
             limits.check_recoverable(math.prod(self.shape))
+        if self.is_kspace and _is_file(y) and not self.transpose:
+            y = scanners.open_kspace(y, self.trajectory is not None, self.axes) or y
+        if isinstance(y, Scan):
+            return y
         if _is_file(y):
             others = [np.shape(own) for own in (self.matrix, self.positions) if own is not None]
             values = arrays.read_readings(y, lambda shape: shape not in others, self._count_test())
@@ -76,11 +81,13 @@ class Instrument(Description):
                 return arrays.read_array(source, lambda shape: len(shape) > 1)
             case "matrix":
                 return arrays.read_array(source, self._could_be_matrix)
+            case "mask" | "trajectory" if (own := scanners.read_bart(source, name)) is not None:
+                return own
             case "mask":
                 return arrays.read_mask(source)
             case "positions":
                 return arrays.read_array(source, lambda shape: len(shape) == 2 and 2 in shape, True)
-        return arrays.read_array(source, whole_numbers=name != "maps")
+        return arrays.read_array(source, whole_numbers=name in ("hadamard", "permutation"))
 
     def _could_be_matrix(self, shape: tuple[int, ...]) -> bool:
         is_stack = len(shape) == 3 and math.prod(shape) % self._width == 0

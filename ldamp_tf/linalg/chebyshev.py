@@ -11,12 +11,18 @@ LEAST_STEPS = 3  # Then a flat spectrum is solved to float32's precision.
 
 
 def chebyshev(
-    gram: Gram, spectrum: Spectrum, y: tf.Tensor, ridge: tf.Tensor, most_steps: int
+    gram: Gram,
+    spectrum: Spectrum,
+    y: tf.Tensor,
+    ridge: tf.Tensor,
+    most_steps: int,
+    may_overshoot: bool = True,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Chebyshev iteration for (AAᵀ + ridge) u = y, and its polynomial on the spectrum.
 
     Unlike conjugate gradient it applies a known polynomial, which VAMP can allow for exactly;
-    so a few steps are enough, and no row waits for another.
+    so a few steps are enough, and no row waits for another. Its error has either sign, and
+    over-relaxed ADMM diverges on an overshoot; without `may_overshoot`, it only falls short.
     """
     eigenvalues = spectrum.eigenvalues
     if eigenvalues.shape == [1]:
@@ -44,5 +50,8 @@ def chebyshev(
 
     first = (1.0, target / centre, target / centre, radius / centre)
     last = tf.while_loop(lambda done, *_: done < steps, step, first, maximum_iterations=most_steps)
-    dual, gains = tf.split(last[1], sizes, 1)
+    solution = last[1]
+    if not may_overshoot:
+        solution /= 1 + 1 / tf.cosh(tf.minimum(steps * tf.acosh(centre / radius), 30))
+    dual, gains = tf.split(solution, sizes, 1)
     return tf.ensure_shape(dual, y.shape), gains

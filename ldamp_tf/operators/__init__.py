@@ -6,10 +6,12 @@ from ldamp_tf.operators.chain import Chain
 from ldamp_tf.operators.complex_images import OnComplexImages
 from ldamp_tf.operators.custom import Custom, check_adjoint
 from ldamp_tf.operators.diffraction import CodedDiffraction
-from ldamp_tf.operators.fourier import Fourier, MultiCoil
+from ldamp_tf.operators.fourier import Fourier
 from ldamp_tf.operators.hadamard import Hadamard
 from ldamp_tf.operators.intensities import Intensities, MaskedFields
 from ldamp_tf.operators.matrix import Matrix
+from ldamp_tf.operators.multicoil import MultiCoil
+from ldamp_tf.operators.noncartesian import NonCartesian
 from ldamp_tf.operators.selection import Selection
 from ldamp_tf.operators.simulated import random_operator, simulate
 from ldamp_tf.operators.stacks import Colour, PerChannel, Stack, per_channel
@@ -26,6 +28,7 @@ __all__ = [
     "MaskedFields",
     "Matrix",
     "MultiCoil",
+    "NonCartesian",
     "OnComplexImages",
     "Operator",
     "PerChannel",

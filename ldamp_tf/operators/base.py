@@ -32,6 +32,7 @@ class Operator(tf.linalg.LinearOperator):
     # Traits, by which methods are chosen and verdicts reached. More follow as properties.
     degree = 1  # c x gives c to this power times y: 2 for intensities, which are not linear.
     is_kspace = False  # Whether it samples the image's frequencies.
+    has_coils = False  # Whether it is a `Coils`, which applies AᵀA in one step.
     is_flattened = False  # Whether only the user's word gives its pixels their places.
     may_be_complex = False  # Whether the readings are to decide if the image is.
     holds_code = False  # Whether its arrays are not enough to rebuild it.

@@ -1,4 +1,4 @@
-"""Masked Fourier measurements, from one coil or several."""
+"""Masked Fourier measurements."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -13,7 +13,7 @@ from ldamp_tf.operators.base import Operator, Size, shape_of
 CENTRE = 0.04  # Frequencies this low carry the picture's outline, and are never withheld.
 
 
-class _KSpace(Operator):
+class Cartesian(Operator):
     """Samples of fft2(·, norm="ortho"), the zero frequency in the corner."""
 
     is_kspace = True
@@ -51,13 +51,13 @@ class _KSpace(Operator):
         return tf.tile(own, [self.samples // self.y_shape[-1]])
 
 
-class Fourier(_KSpace, kind="fourier"):
+class Fourier(Cartesian, kind="fourier"):
     """y = fft2(x, norm="ortho")[mask], for a complex image x or, if `real`, a real one."""
 
     simulated_as = "fourier"
 
     def __init__(self, mask: Any, real: bool = False) -> None:
-        shape, samples = _sampled(mask)
+        shape, samples = sampled(mask)
         arrays = {"samples": samples}
         super().__init__([*shape, 1 if real else 2], shape_of(samples), arrays, is_complex=True)
 
@@ -109,40 +109,6 @@ class Fourier(_KSpace, kind="fourier"):
         return {"mask": self.mask.numpy() > 0, "real": np.array(self.image_shape[2] == 1)}
 
 
-class MultiCoil(_KSpace, kind="multicoil"):
-    """y[c] = fft2(maps[c] * x, norm="ortho")[mask], for a complex image x."""
-
-    most_solver_steps = 6
-
-    def __init__(self, mask: Any, maps: Any) -> None:
-        shape, samples = _sampled(mask)
-        maps = checks.numbers(maps, "maps", [3], tf.complex64)
-        coils, *map_shape = shape_of(maps)
-        checks.require(
-            tf.reduce_all(tf.equal(map_shape, shape)),
-            "maps are {} in size, but mask is {}; they must agree",
-            tf.stack(map_shape),
-            tf.stack(shape),
-        )
-        arrays = {"samples": samples, "maps": maps}
-        super().__init__([*shape, 2], [coils, *shape_of(samples)], arrays, is_complex=True)
-
-    @classmethod
-    def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
-        return cls(arrays["mask"], arrays["maps"])
-
-    def measure(self, images: tf.Tensor) -> tf.Tensor:
-        return self._sample(self.arrays["maps"] * pairs.join(images)[:, None])
-
-    def back_project(self, y: tf.Tensor) -> tf.Tensor:
-        maps = self.arrays["maps"]
-        planes = tf.reshape(tf.signal.ifft2d(self._spread(y)), [-1, *shape_of(maps)])
-        return pairs.split(tf.reduce_sum(tf.math.conj(maps) * planes, axis=1), 2)
-
-    def stored_arrays(self) -> dict[str, np.ndarray]:
-        return {"mask": self.mask.numpy() > 0, "maps": self.arrays["maps"].numpy()}
-
-
 def mirrored(spectrum: tf.Tensor) -> tf.Tensor:
     """The value at frequency −k in the place of that at k."""
     return tf.roll(tf.reverse(spectrum, [-2, -1]), [1, 1], [-2, -1])
@@ -160,7 +126,7 @@ def radii(shape: Sequence[int]) -> np.ndarray:
     return np.hypot(rows[:, None], columns).astype(np.float32)
 
 
-def _sampled(mask: Any) -> tuple[tuple[Any, ...], tf.Tensor]:
+def sampled(mask: Any) -> tuple[tuple[Any, ...], tf.Tensor]:
     mask = tf.abs(checks.numbers(mask, "mask", [2])) > 0
     checks.require(tf.reduce_any(mask), "mask is all zeros; it must mark the sampled frequencies")
     samples = tf.cast(tf.where(tf.reshape(mask, [-1]))[:, 0], tf.int32)

@@ -67,6 +67,12 @@ def coils(rng, h, w):
     return ops.MultiCoil(mask, maps), on_complex_images(np.concatenate(rows))
 
 
+def two_sets(rng, h, w):
+    mask, maps = some_mask(rng, (h, w)), complex_normal(rng, 2, 3, h, w)
+    rows = dft(h, w)[mask.ravel(), :, None] * maps.reshape(2, 3, 1, -1).transpose(1, 2, 3, 0)
+    return ops.MultiCoil(mask, maps), on_complex_images(rows.reshape(3 * mask.sum(), -1))
+
+
 def blocks(rng, h, w):
     matrix, rows = rng.standard_normal((4, 9)), []
     grid = [(r, c) for r in range(-(-h // 3)) for c in range(-(-w // 3))]
@@ -113,7 +119,16 @@ def custom(rng, h, w):
 
 CASES = [
     *(real_matrix, tall_matrix_with_repeats, complex_matrix, diffraction, real_fourier),
-    *(complex_fourier, coils, blocks, scrambled_hadamard, colour, colour_per_channel, custom),
+    *(
+        complex_fourier,
+        coils,
+        two_sets,
+        blocks,
+        scrambled_hadamard,
+        colour,
+        colour_per_channel,
+        custom,
+    ),
     on_a_complex_image,
 ]
 
