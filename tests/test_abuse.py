@@ -125,7 +125,7 @@ def test_threads_with_changing_sizes_share_a_bounded_cache(stored, photo, monkey
 
     with ThreadPoolExecutor(4) as pool:
         images = list(pool.map(recover, [9, 10, 9, 11], ["float32", "bfloat16"] * 2))
-    assert len(compiled._graphs._items) == 2
+    assert len(compiled._graphs._values) == 2
     np.testing.assert_allclose(images[0], recover(9), atol=1e-6)
     np.testing.assert_array_equal(images[0], images[2])
 
