@@ -54,10 +54,13 @@ def main(arguments: list[str]) -> None:
     instrument, data = _read(path)
 
     command.start_tensorflow()
+    from ldamp_tf.likelihoods.detector import with_settings
+
     if instrument and instrument.is_kspace:
         _recover_scan(instrument, data, reference)
         return
     y, operator = instrument.build(data) if instrument else measurements.interpret(data, path)
+    operator = with_settings(operator, operator.detector, FLAGS.noise, FLAGS.background)
     if FLAGS.output:
         _recover(y, operator, reference)
     if FLAGS.save_measurements:

@@ -20,6 +20,8 @@ FLAGS = flags.FLAGS
 SHIPPED_MODELS = Path(__file__).parents[1] / "weights"
 OPERATORS = ("cdp", "gaussian", "fourier", "block", "hadamard")
 METHODS = ("auto", "ldamp", "ldit", "amp", "vamp", "blockvamp", "admm", "gvamp", "sense")
+NOISES = ("auto", "gaussian", "poisson")
+BACKGROUNDS = ("auto", "none", "offset", "drift")
 PRECISIONS = ("auto", "float32", "bfloat16")
 
 
@@ -67,6 +69,8 @@ def define_instrument() -> None:
         ["signed", "binary", "differential"],
         "Patterns of ±1, of 0/1, or in pairs.",
     )
+    flags.DEFINE_enum("noise", "auto", NOISES, "gaussian keeps every reading; poisson: counts.")
+    flags.DEFINE_enum("background", "auto", BACKGROUNDS, "What the detector adds to the readings.")
     flags.DEFINE_string("mask", None, "FILE[:NAME] of the k-space mask. Default: where y is not 0.")
     flags.DEFINE_string("maps", None, "FILE[:NAME] of the coil maps. Default: estimated.")
     flags.DEFINE_bool("centered", None, "k-space has its zero frequency in the centre.")
@@ -97,14 +101,14 @@ def given_operator() -> Operator | None:
 
 
 def instrument() -> Instrument | None:
-    """What the instrument flags describe, or None if none was given."""
+    """What the instrument flags describe, or None if none but the detector's was given."""
     from ldamp_tf.instruments import Instrument
 
     names = [field.name for field in dataclasses.fields(Instrument)]
     given = command.values(*(name for name in names if FLAGS[name].present))
     if "shape" in given:
         given["shape"] = parse_shape(given["shape"])
-    return Instrument(**given) if given else None
+    return Instrument(**given) if given.keys() - {"noise", "background"} else None
 
 
 def check_outputs(suffixes: Mapping[str, Sequence[str]], inputs: Iterable[PathLike]) -> None:

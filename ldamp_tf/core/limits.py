@@ -14,6 +14,7 @@ import psutil
 from ldamp_tf.core.errors import InputError
 
 MOST_PIXELS = 8192 * 8192
+MOST_MISSING = 0.2  # The share of a frame's readings.
 # A dense matrix is held by NumPy and by TensorFlow, and its set-up needs two more copies.
 MEMORY_SHARE = 1 / 6
 BYTES_PER_PIXEL = 800  # At the peak of a recovery.

@@ -9,6 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from ldamp_tf.core import limits
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError, check_finite, note, reading
 from ldamp_tf.files import bart, cells, containers, pictures, tables
@@ -18,7 +19,6 @@ __all__ = ["check_finite", "load", "open_arrays", "read_array", "read_mask", "re
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lvm")
 LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
-MOST_MISSING = 0.2
 
 type Fits = Callable[[tuple[int, ...]], bool]
 
@@ -66,7 +66,7 @@ def check_readings(array: np.ndarray, what: object, lines: np.ndarray | None = N
     found = (
         f"{what} lacks {missing.sum()} of {array.size} readings (empty or NaN), the first {place}"
     )
-    if missing.mean() > MOST_MISSING:
+    if missing.mean() > limits.MOST_MISSING:
         raise InputError(f"{found}; at most a fifth may be missing")
     note(found)
 

@@ -1,5 +1,6 @@
 """Measurement files: an .npz that holds y and the operator's arrays, and never a seed."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from ldamp_tf.files import arrays
 if TYPE_CHECKING:
     from ldamp_tf.operators import Operator
 
-FORMAT = 1
+FORMAT = 2
 
 
 def load_measurements(path: PathLike) -> tuple[np.ndarray, Operator]:
@@ -31,6 +32,8 @@ def save_measurements(path: PathLike, y: np.ndarray, operator: Operator) -> None
     shape = stored.stored_shape(operator)
     fields: dict[str, Any] = {"format": FORMAT, "operator": grey.kind, "shape": shape, "y": y}
     fields |= grey.stored_arrays()
+    if operator.detector:
+        fields["likelihood"] = json.dumps(operator.detector.get_config())
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, **fields)
 
@@ -70,9 +73,17 @@ def interpret(fields: dict[str, np.ndarray], path: PathLike) -> tuple[np.ndarray
 
 
 def _operator(fields: dict[str, np.ndarray]) -> Operator:
+    from ldamp_tf.likelihoods import Likelihood
     from ldamp_tf.operators import checks, stored
 
     shape = checks.image_shape(checks.indices(fields["shape"], "shape", 2**31 - 1).numpy(), (2, 3))
     if shape[2:] not in ((), (1,), (3,)):
         raise InputError(f"shape is {shape}; an image has one channel or three")
-    return stored.build(str(fields["operator"].astype(str)), shape, fields)
+    operator = stored.build(str(fields["operator"].astype(str)), shape, fields)
+    if "likelihood" not in fields:
+        return operator
+    try:
+        detector = Likelihood.from_config(json.loads(str(fields["likelihood"].astype(str))))
+    except TypeError, ValueError:
+        raise InputError(f"likelihood is {fields['likelihood']}, which is unknown here") from None
+    return operator.replace(detector=detector)

@@ -17,6 +17,7 @@ from ldamp_tf.operators.levels import flat_response, split_level
 USUAL_LEVELS = (0.1, 1.0)
 MID_LEVEL = 0.5
 MOST_MISFIT = 2.0
+NEGATIVE = 0.25
 
 
 class Readings(NamedTuple):
@@ -66,11 +67,10 @@ class Solver:
     ) -> Readings:
         peak = tf.stop_gradient(tf.reduce_max(tf.where(tf.math.is_finite(y), tf.abs(y), 0), 1))
         y = y / tf.where(peak > 0, peak, 1)[:, None]
-        if noise_sigma is None:
-            return Readings(y, peak, is_light, None)
-        parts = 2 if self.operator.is_complex else 1
-        noise = tf.square(tf.math.divide_no_nan(noise_sigma, peak)) / parts
-        return Readings(y, peak, is_light, noise)
+        told, parts = None, 2 if self.operator.is_complex else 1
+        if noise_sigma is not None:
+            told = tf.square(tf.math.divide_no_nan(noise_sigma, peak)) / parts
+        return Readings(y, peak, is_light, self.likelihood.variance(y, peak, told))
 
     def first(self, readings: Readings) -> Attempt:
         return self._attempt(readings, self.likelihood.first_findings(readings.y), True)
@@ -106,8 +106,13 @@ class Solver:
         )
         revised, is_pending = likelihood.review(raw, self.operator, estimate, findings, first)
         scale = per_image((unit * readings.peak) ** root)
-        deviation = tf.stop_gradient(scale * tf.sqrt(variance))
+        deviation = tf.stop_gradient(tf.abs(scale) * tf.sqrt(variance))
         return Attempt(scale * image, valid, deviation, findings, revised, is_pending & is_usable)
+
+    def polarity(self, level: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+        """−1 for an image whose mean `level` is plainly negative beside its root mean square."""
+        may_turn = self.likelihood.knows_polarity and not self.operator.layout.is_complex
+        return tf.where(may_turn & (level < -NEGATIVE * size), -1.0, 1.0)
 
     def _unit(self, y: tf.Tensor, operator: Operator, peak: tf.Tensor) -> tf.Tensor:
         """What counts as white: twice the image's root mean square, as the readings show it."""
@@ -115,8 +120,9 @@ class Solver:
             return tf.reduce_sum(tf.nn.relu(y), 1) / operator.energy / MID_LEVEL**2
         level, rest = split_level(y, flat_response(operator), operator)
         size = tf.sqrt(mean(level**2) + energy(rest) / operator.energy)
+        sign = self.polarity(mean(level), size)
         if self.is_scale_free:
-            return size / MID_LEVEL
+            return sign * size / MID_LEVEL
         # The paper's denoisers take an image in [0, 1] as it is.
         is_usual = (peak * size > USUAL_LEVELS[0]) & (peak * size < USUAL_LEVELS[1])
-        return tf.where(is_usual, tf.math.reciprocal_no_nan(peak), size / MID_LEVEL)
+        return sign * tf.where(is_usual, tf.math.reciprocal_no_nan(peak), size / MID_LEVEL)

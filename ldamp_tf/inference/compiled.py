@@ -19,7 +19,8 @@ from ldamp_tf.inference import methods, models
 from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.conditioning import conditioned
 from ldamp_tf.inference.pipeline import Restored, restore
-from ldamp_tf.likelihoods.base import Likelihood, likelihood_of
+from ldamp_tf.iterations.network import Network
+from ldamp_tf.likelihoods import Detector, Gaussian, Likelihood
 from ldamp_tf.operators import Operator, stored
 
 CHUNK_PIXELS = 2**19  # More at once is no faster, and memory would grow with the batch.
@@ -140,8 +141,15 @@ def solver_for(
     iterations: int | None = None,
     likelihood: Likelihood | None = None,
 ) -> Solver:
-    likelihood, operator = likelihood_of(operator, likelihood), conditioned(operator)
-    return Solver.of(methods.network_for(model, operator, method, iterations), operator, likelihood)
+    likelihood, operator = likelihood or operator.detector, conditioned(operator)
+    network = methods.network_for(model, operator, method, iterations)
+    return Solver.of(network, operator, likelihood or _usual_likelihood(network, operator))
+
+
+def _usual_likelihood(network: Network, operator: Operator) -> Likelihood:
+    if operator.has_coils:  # A scanner's receivers have none of a light detector's faults.
+        return Gaussian()
+    return Detector("gaussian", "none") if network.iterations[0].is_verbatim else Detector()
 
 
 def _code_of(operator: Operator) -> list[Any]:

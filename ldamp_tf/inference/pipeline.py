@@ -12,7 +12,7 @@ import tensorflow as tf
 from ldamp_tf.denoisers.base import colour_basis
 from ldamp_tf.inference.attempts import Attempt, Solver
 from ldamp_tf.likelihoods.base import Findings
-from ldamp_tf.linalg.batches import per_image
+from ldamp_tf.linalg.batches import mean, per_image
 
 Run = Callable[..., Any]  # (a method of `Solver`, its tensors) → its result.
 
@@ -21,6 +21,7 @@ class Restored(NamedTuple):
     image: tf.Tensor  # [B,H,W,C], and NaN where not valid.
     valid: tf.Tensor  # [B]: y was usable, and the method did not diverge.
     deviation: tf.Tensor  # [B,H,W,C]; even, for a method that has no variance of its own.
+    is_inverted: tf.Tensor  # [B]: the readings fall with light, and the image was turned over.
     findings: Findings  # With a row for each row that the network ran on.
 
 
@@ -77,4 +78,7 @@ def _end(solver: Solver, attempt: Attempt) -> Restored:
         image, valid = image @ basis, tf.reduce_all(tf.reshape(valid, [-1, count]), 1)
     if (gain := solver.operator.arrays.get("gain")) is not None:
         image, deviation = image / gain, deviation / gain
-    return Restored(tf.where(per_image(valid), image, np.nan), valid, deviation, attempt.findings)
+    shrunk = tf.math.divide_no_nan(image, tf.reduce_max(tf.abs(image), [1, 2, 3], keepdims=True))
+    sign = tf.stop_gradient(solver.polarity(mean(shrunk), tf.sqrt(mean(shrunk**2))))
+    image = tf.where(per_image(valid), per_image(sign) * image, np.nan)
+    return Restored(image, valid, deviation, sign < 0, attempt.findings)

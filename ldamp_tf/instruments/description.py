@@ -17,7 +17,6 @@ NEEDS = {
     "positions": "block",
     "phases": "intensity",
     "permutation": "hadamard",
-    "readings": "hadamard",
     "patterns": "hadamard",
 }
 
@@ -47,6 +46,8 @@ class Description:
     axes: tuple[str, ...] = ()
     noise_scan: Any = None
     trajectory: Any = None
+    noise: str = "auto"
+    background: str = "auto"
 
     def __post_init__(self) -> None:
         named = (*FAMILIES, "mask", "trajectory")
@@ -66,6 +67,8 @@ class Description:
             limits.check_image(self.shape[:2], "`shape`")
         if self.readings not in (None, *READINGS):
             raise InputError(f"`readings` is {self.readings!r}; expected {', '.join(READINGS)}")
+        if self.readings and (self.is_kspace or self.block):
+            raise InputError("`readings` needs `hadamard`, or a `matrix` for the whole image")
         if self.block is not None and self.block < 1:
             raise InputError(f"`block` is {self.block}; expected the side of a block in pixels")
         if self.order not in ("C", "F") or not {"y", "matrix"}.issuperset(self.transpose):

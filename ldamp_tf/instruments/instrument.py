@@ -60,12 +60,16 @@ class Instrument(Description):
     def build(self, y: np.ndarray | None) -> tuple[Any, Operator]:
         """`interpret`, for an instrument that is `loaded` and a y that is `read`."""
         from ldamp_tf.instruments import intensities, kspace, matrices, single_pixel
+        from ldamp_tf.likelihoods.detector import with_settings
         from ldamp_tf.operators import Colour
 
         kind = kspace if self.is_kspace else single_pixel if self.matrix is None else matrices
         kind = intensities if self.intensity else kind
         y, operator = kind.interpret(self, y)
-        return y, Colour(operator) if self.is_colour and operator.image_shape[2] == 1 else operator
+        detector = operator.detector
+        if self.is_colour and operator.image_shape[2] == 1:
+            operator = Colour(operator)
+        return y, with_settings(operator, detector, self.noise, self.background)
 
     @property
     def _width(self) -> int:
@@ -108,7 +112,7 @@ class Instrument(Description):
         sizes = [*self.matrix.shape]
         counts = {self.matrix.size // (self._width * colours) for colours in (1, 3)} & {*sizes}
         if not self.block:
-            return lambda shape: any({count, 3 * count} & {*shape} for count in counts)
+            return lambda shape: any({count, 2 * count, 3 * count} & {*shape} for count in counts)
         blocks = math.prod(-(-side // self.block) for side in self.plane)
         blocks = blocks if self.positions is None else self.positions.size // 2
         return lambda shape: any(math.prod(shape) % (blocks * count) == 0 for count in counts)

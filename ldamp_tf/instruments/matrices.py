@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ldamp_tf.core.errors import InputError, note
+from ldamp_tf.instruments import kinds
 from ldamp_tf.instruments.description import Description
 from ldamp_tf.instruments.indices import from_zero
 from ldamp_tf.instruments.layouts import arrange
+from ldamp_tf.likelihoods import Detector
 from ldamp_tf.operators import Blocks, Matrix, Operator, per_channel
 from ldamp_tf.operators.complex_images import declared, settled
 from ldamp_tf.operators.measured import as_rows
@@ -29,6 +31,10 @@ def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Opera
         return None if y is None else arrange(y, joined.y_shape[1:], True, flips=True), joined
     matrix = _patterns(instrument, tile)
 
+    detector = None
+    if y is not None and not block and not np.iscomplexobj(y):
+        y, matrix, detector = _as_shown(instrument, y, matrix)
+
     operator: Operator
     if block:
         operator = Blocks(matrix, instrument.plane, _positions(instrument, block))
@@ -40,7 +46,33 @@ def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Opera
         operator = declared(operator, instrument.real)
     elif y is not None and np.iscomplexobj(y) and not instrument.is_colour:
         operator = settled(operator, as_rows(y, operator)[0])
-    return y, operator
+    return y, operator.replace(detector=detector) if detector else operator
+
+
+def _as_shown(
+    instrument: Description, y: np.ndarray, matrix: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Detector | None]:
+    """A micromirror device shows ±1 as 0/1, or as a pair, whichever form the file has."""
+    y, count, kind = np.squeeze(y).astype(float), len(matrix), instrument.readings
+    sample = matrix[:: len(matrix) // 16 + 1]
+    low, high = sample.min(), sample.max()
+    is_two_level = not np.iscomplexobj(matrix) and np.isin(sample, (low, high)).all()
+    is_signed, is_binary = (is_two_level and high > 0 and low == at for at in (-float(high), 0))
+    series = kinds.interleaved(y) if sorted(y.shape) == [2, count] else y
+    if series.shape[-1:] == (2 * count,) and kind in (None, "differential"):
+        kind = kind or (kinds.noted("differential") if kinds.are_pairs(series, False) else None)
+    elif kind == "differential":
+        raise InputError(f"y has shape {y.shape}, but {count} pairs make {2 * count} readings")
+    if kind is None and is_signed and count in y.shape:
+        all_on = next(iter(np.flatnonzero(matrix.min(1) > 0).tolist()), None)
+        kind = kinds.find(np.moveaxis(y, y.shape.index(count), -1), matrix.shape[1], all_on, False)
+    if is_binary and kind in ("signed", "differential"):
+        matrix = 2 * matrix.astype(np.float32) - high
+    if is_signed and kind == "binary":
+        matrix = (matrix.astype(np.float32) + high) / 2
+    if kind == "differential":
+        return kinds.differences(series), matrix, Detector(readings=kind)
+    return y, matrix, None
 
 
 def _patterns(instrument: Description, tile: tuple[int, ...]) -> np.ndarray:

@@ -5,15 +5,19 @@ import math
 from typing import Any
 
 import numpy as np
+from skimage.transform import resize_local_mean
 
 from ldamp_tf.core import limits
 from ldamp_tf.core.errors import InputError, note
+from ldamp_tf.instruments import kinds
 from ldamp_tf.instruments.description import Description
 from ldamp_tf.instruments.indices import from_zero
 from ldamp_tf.instruments.layouts import arrange
+from ldamp_tf.likelihoods import Detector
 from ldamp_tf.operators import Hadamard, Operator, hadamard
 
 MANY_FRAMES = 32  # An axis this long could as well run over the patterns.
+CELLS = 8
 TABLE_BYTES = 40  # For each pattern, while an order is sorted.
 
 
@@ -32,9 +36,12 @@ def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Opera
         tell = functools.partial(_first_row_number, y, padded)
         listed = from_zero(instrument.hadamard.ravel(), size, "hadamard", tell)
         patterns = listed[: len(patterns)]
+    if y is not None and kind == "binary" and 0 not in patterns:
+        y, patterns = np.insert(y, 0, np.nan, -1), np.insert(patterns, 0, 0)
+    operator = Hadamard(patterns, instrument.plane, _permutation(instrument, padded))
     if y is not None and kind == "binary":
-        y, patterns = _signed(y, patterns)
-    return y, Hadamard(patterns, instrument.plane, _permutation(instrument, padded))
+        y = np.apply_along_axis(_signed, -1, y, operator)
+    return y, operator if kind == "signed" else operator.replace(detector=Detector(readings=kind))
 
 
 def _patterns(instrument: Description, padded: tuple[int, ...]) -> np.ndarray:
@@ -82,17 +89,20 @@ def _by_pattern(
     instrument: Description, y: np.ndarray, patterns: np.ndarray
 ) -> tuple[np.ndarray, str]:
     """One reading for each pattern, along the last axis, and the kind of the readings."""
+    all_on = int(patterns.argmin()) if patterns.min() <= 1 else None  # A list may count from 1.
     if y.ndim == 2 and 2 in y.shape and instrument.readings in (None, "differential"):
-        interleaved = (y if y.shape[1] == 2 else y.T).ravel()
-        y = interleaved if instrument.readings or _kind(interleaved) == "differential" else y
+        series = kinds.interleaved(y)
+        y = series if instrument.readings or kinds.are_pairs(series, all_on == 0) else y
     y = arrange(y, (_series_length(instrument, y.shape, len(patterns)),), instrument.is_colour)
-    kind = instrument.readings or _kind(y)
-    if kind != "signed" and not instrument.readings:
-        note(f"the readings look {kind}, and are taken so; see `readings`")
+    kind = instrument.readings
+    if kind is None and y.shape[-1] == 2 * len(patterns):
+        kind = kinds.noted("differential")
+    elif kind is None:
+        all_on = all_on if all_on is not None and all_on < y.shape[-1] else None
+        may_be_pairs = instrument.patterns != y.shape[-1]
+        kind = kinds.find(y, math.prod(instrument.plane), all_on, may_be_pairs)
     if kind == "differential":
-        if y.shape[-1] % 2:
-            raise InputError(f"differential readings come in pairs, but y has {y.shape[-1]}")
-        y = y[..., 0::2] - y[..., 1::2]
+        y = kinds.differences(y)
     _check_count(instrument, y.shape[-1], patterns)
     return y, kind
 
@@ -125,23 +135,25 @@ def _check_count(instrument: Description, readings: int, patterns: np.ndarray) -
         )
 
 
-def _signed(y: np.ndarray, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Readings of 0/1 patterns, as patterns of ±1 would give them."""
-    is_all_on = patterns == 0
-    total = 2 * np.nanmean(y[..., ~is_all_on], -1, keepdims=True)  # Each lights half of the scene.
-    if not is_all_on.any():
-        return np.concatenate([total, 2 * y - total], -1), np.concatenate([[0], patterns])
-    measured = np.ma.masked_invalid(y[..., is_all_on]).mean(-1, keepdims=True)
-    return 2 * y - measured.filled(total), patterns
+def _signed(y: np.ndarray, operator: Hadamard) -> np.ndarray:
+    """One series of 0/1 readings, as patterns of ±1 would give them. A dark level stays."""
+    is_all_on = operator.arrays["patterns"].numpy() == 0
+    known = kinds.unclipped(y)
+    implied = 2 * np.nanmean(known[~is_all_on])  # Each of the others lights half of the scene.
+    total = known[is_all_on].mean()
+    if np.isnan(total) or _is_saturated(total, implied, np.where(is_all_on, np.nan, y), operator):
+        total = implied
+    return np.where(is_all_on, total, 2 * known - total)
 
 
-def _kind(y: np.ndarray) -> str:
-    """A pattern and its inverse add up to the whole scene, and light is never negative."""
-    if np.mean(y < 0) > 0.05:
-        return "signed"
-    if y.shape[-1] % 2 == 0 and y.shape[-1] > 4:
-        first, second = y[..., 0::2], y[..., 1::2]
-        sums, differences = (np.nanstd(first + sign * second, -1).mean() for sign in (1, -1))
-        if sums < 0.5 * differences:
-            return "differential"
-    return "binary"
+def _is_saturated(total: float, implied: float, others: np.ndarray, operator: Hadamard) -> bool:
+    """An all-on reading falls short by a dark level too, but that leaves no negative light."""
+    if not implied / 2 < total < implied:
+        return False
+    if total <= np.nanmax(others) or np.log2(total + 1).is_integer():
+        return True
+    details = np.nan_to_num(2 * others - implied)
+    picture = operator.back_project(details[None].astype(np.float32))[0, ..., 0].numpy()
+    picture += 2 * total - implied
+    doubt = 5 * CELLS * np.median(np.abs(details[len(details) // 2 :]))
+    return bool(resize_local_mean(picture, (CELLS, CELLS)).min() < -doubt)

@@ -75,6 +75,8 @@ class ADMM(Iteration):
             fitted = linear.fit_with_prior(flat, y, operator, smooth, own.solver_steps, ridge)
         white = operator.least_squares(signs([1, operator.equations], 0), operator.least_ridge)
         gauge = Gauge.of(plain, white)
+        if not operator.is_kspace:  # There, aliasing is as even as noise.
+            gauge = gauge.on_dark_field(plain)
         if self.denoiser.judges_noise:
             gauge = gauge._replace(texture=0 * gauge.texture)
         contrast = tf.sqrt(tf.reduce_sum(tf.nn.moments(fitted, [1, 2])[1], 1) + TINY)

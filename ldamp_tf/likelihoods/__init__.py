@@ -1,6 +1,7 @@
 """What is known of a detector, and what can be learnt of it from its readings."""
 
 from ldamp_tf.likelihoods.base import Gaussian, Likelihood, Problem
+from ldamp_tf.likelihoods.detector import Detector
 from ldamp_tf.likelihoods.intensity import Intensity
 
-__all__ = ["Gaussian", "Intensity", "Likelihood", "Problem"]
+__all__ = ["Detector", "Gaussian", "Intensity", "Likelihood", "Problem"]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.linalg.noise import with_noise
 from ldamp_tf.operators import Operator
 
@@ -36,6 +37,15 @@ class Likelihood:
     def is_usable(self, y: tf.Tensor) -> tf.Tensor:
         return tf.reduce_all(tf.math.is_finite(y), 1)
 
+    @property
+    def knows_polarity(self) -> bool:
+        """Whether a negative picture means a detector whose signal falls with light."""
+        return False
+
+    def variance(self, y: tf.Tensor, peak: tf.Tensor, told: tf.Tensor | None) -> tf.Tensor | None:
+        """Of the noise in y [B], if known. y and `told` are in units of the `peak`."""
+        return told
+
     def first_findings(self, y: tf.Tensor) -> Findings:
         return ()
 
@@ -60,7 +70,9 @@ class Likelihood:
     @staticmethod
     def from_config(config: dict[str, Any]) -> Likelihood:
         settings = dict(config)
-        return LIKELIHOODS[settings.pop("name")](**settings)
+        if (name := settings.pop("name", None)) not in LIKELIHOODS:
+            raise InputError(f"the likelihood is {name!r}; expected {', '.join(LIKELIHOODS)}")
+        return LIKELIHOODS[name](**settings)
 
 
 class Gaussian(Likelihood, name="gaussian"):
@@ -73,7 +85,3 @@ class Problem(NamedTuple):
     y: Any
     operator: Operator
     likelihood: Likelihood
-
-
-def likelihood_of(operator: Operator, given: Likelihood | None = None) -> Likelihood:
-    return given or operator.detector or Gaussian()

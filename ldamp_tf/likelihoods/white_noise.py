@@ -17,6 +17,7 @@ WEAK = 0.05  # Of the mean eigenvalue.
 CELL = 8
 QUIET_SHARE = 20  # One cell in so many counts as quiet.
 MISFIT_FACTOR = 2.5  # The denoiser keeps a part of the noise, so its misfit shows too little.
+DARK_SHARE, RINGING_SHARE = 0.1, 0.03
 TEXTURE_SHARE = 0.3  # What is weaker than this share of the mean detail may be texture.
 
 
@@ -74,6 +75,11 @@ class Gauge(NamedTuple):
         # Coarse patterns leave some cells with no detail at all, even from noise.
         gain = tf.maximum(_quiet_level(detail), typical / 4)
         return cls(gain, tf.stop_gradient(TEXTURE_SHARE * mean(_detail(fitted)) / typical))
+
+    def on_dark_field(self, fitted: tf.Tensor) -> Gauge:
+        """Black has no texture for noise to hide in, but only the ringing of bright things."""
+        is_dark = mean(as_float(fitted < 0)) > DARK_SHARE
+        return self._replace(texture=tf.where(is_dark, RINGING_SHARE, 1.0) * self.texture)
 
     def from_image(self, image: tf.Tensor, misfit: tf.Tensor) -> tf.Tensor:
         """`image + misfit` fits y. It keeps its gradient, so that training sees this too."""

@@ -13,7 +13,7 @@ def conjugate_gradient(
     multiply: Linear,
     target: tf.Tensor,
     steps: int,
-    tolerance: float = 0,
+    tolerance: tf.Tensor | float = 0,
     precondition: Linear = lambda residual: residual,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """u with M u ≈ target [B, ...], and the residual. A row stops at the relative `tolerance`."""

@@ -27,3 +27,10 @@ def filtered(images: tf.Tensor, gains: tf.Tensor) -> tf.Tensor:
     planes = tf.cast(tf.transpose(images, [0, 3, 1, 2]), tf.complex64)
     smooth = tf.signal.ifft2d(tf.cast(gains, tf.complex64) * tf.signal.fft2d(planes))
     return tf.transpose(tf.math.real(smooth), [0, 2, 3, 1])
+
+
+def scenes(white: tf.Tensor) -> tf.Tensor:
+    """From white noise, images of zero mean whose power goes on rising to the largest scale."""
+    height, width = tf.unstack(tf.shape(white)[1:3])
+    squares = sum(squared_frequencies(height, width))
+    return filtered(white, tf.math.divide_no_nan(1.0, squares**0.625))

@@ -56,7 +56,7 @@ def settled(operator: Operator, rows: np.ndarray) -> Operator:
     if not operator.may_be_complex or not _shows_imaginary_part(operator, np.nan_to_num(rows)):
         return operator
     if operator not in _twins:
-        _twins[operator] = OnComplexImages(operator.replace())
+        _twins[operator] = OnComplexImages(operator.replace()).replace(detector=operator.detector)
     return _twins[operator]
 
 

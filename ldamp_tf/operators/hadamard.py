@@ -73,8 +73,12 @@ class Hadamard(Operator, kind="hadamard"):
 
     def withholdable(self) -> tf.Tensor:
         # The coarsest patterns carry the picture's outline.
-        ranks = np.argsort(coarse_to_fine(self.image_shape[:2]))[self.arrays["patterns"]]
-        return tf.where(ranks < 0.01 * self._size, 1.0, super().withholdable())
+        height, width = map(next_power, self.image_shape[:2])
+        rows, columns = self.arrays["patterns"] // width, self.arrays["patterns"] % width
+        is_coarse = (rows % tf.maximum(height // 8, 1) == 0) & (
+            columns % tf.maximum(width // 8, 1) == 0
+        )
+        return tf.where(is_coarse, 1.0, super().withholdable())
 
     def stored_arrays(self) -> dict[str, np.ndarray]:
         names = {"patterns", "permutation"} & self.arrays.keys()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ldamp_tf.core.errors import InputError, check_finite
+from ldamp_tf.core.limits import MOST_MISSING
 from ldamp_tf.operators.base import Operator
 
 
@@ -28,5 +29,10 @@ def as_rows(y: Any, operator: Operator) -> tuple[np.ndarray, bool]:
         raise InputError("y is real, but the operator gives complex numbers; keep their phase")
     with np.errstate(over="ignore"):
         rows = np.ascontiguousarray(y, np.complex64 if operator.is_complex else np.float32)
-    check_finite(rows, "y")
+    is_missing = np.isnan(rows).reshape(-1, operator.samples)
+    if is_missing.any():
+        if (share := is_missing.mean(1).max()) > MOST_MISSING:
+            raise InputError(f"{share:.0%} of y is NaN; at most a fifth may be missing")
+        rows = np.where(np.isnan(rows), rows * np.nan, rows)  # Both parts of a complex reading.
+    check_finite(np.where(np.isnan(rows), 0, rows) if is_missing.any() else rows, "y")
     return rows.view(np.float32).reshape(-1, operator.equations), is_batch

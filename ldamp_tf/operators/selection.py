@@ -5,11 +5,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from ldamp_tf.linalg.batches import as_float, mean
+from ldamp_tf.linalg.batches import as_float, energy, mean
 from ldamp_tf.linalg.conjugate_gradient import conjugate_gradient
 from ldamp_tf.operators.base import Composite, Operator
 
-STEPS, TOLERANCE = 8, 0.02
+STEPS, TOLERANCE, ROUNDING = 8, 0.02, 3e-5
 
 
 class Selection(Composite):
@@ -32,7 +32,8 @@ class Selection(Composite):
         )
         padding = 1e-6 * tf.linalg.diag_part(gram) + 1 - active + 1e-20
         inverse = tf.linalg.inv(gram + tf.linalg.diag(padding)) * active[:, None]
-        arrays = {"kept": kept, "trends": trends, "inverse": inverse, "excess": excess}
+        arrays = {"kept": kept, "trends": trends, "active": active, "excess": excess}
+        arrays["inverse"] = inverse
         super().__init__(whole.layout, whole.y_shape, arrays, whole.is_complex, [whole])
         self.kept_share = mean(kept) - tf.reduce_sum(active, 1) / as_float(self.equations)
 
@@ -41,9 +42,12 @@ class Selection(Composite):
         return self.parts[0].cameras
 
     def select(self, y: tf.Tensor) -> tf.Tensor:
+        return self.arrays["kept"] * self.detrend(y)
+
+    def detrend(self, y: tf.Tensor) -> tf.Tensor:
         kept, trends, inverse = (self.arrays[name] for name in ("kept", "trends", "inverse"))
         amounts = tf.linalg.matvec(inverse, tf.matmul(kept * y, trends, transpose_b=True))
-        return kept * (y - amounts @ trends)
+        return y - amounts @ trends
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         return self.select(self.parts[0].measure(images))
@@ -76,8 +80,21 @@ class Selection(Composite):
             costs = amounts * tf.concat([0 * stiffness, stiffness], 1)
             return gather(whole.invert_gram(spread(amounts), ridge)[0]) + costs
 
-        amounts, _ = conjugate_gradient(multiply, gather(dual), STEPS, TOLERANCE)
+        # The system is singular, so steps must stop before rounding is all that is left.
+        target = gather(dual)
+        rounding = ROUNDING**2 * tf.math.divide_no_nan(energy(dual / usual), energy(target))
+        tolerance = tf.stop_gradient(tf.sqrt(TOLERANCE**2 + rounding))
+        amounts, _ = conjugate_gradient(multiply, target, STEPS, tolerance)
         return dual - whole.invert_gram(spread(amounts), ridge)[0], gains
 
     def least_squares(self, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
         return self.parts[0].back_project(self.invert_gram(y, ridge)[0])
+
+
+def leaving_out(operator: Operator, rows: tf.Tensor) -> Selection:
+    """The operator, or a selection from one, without the equations where `rows` [B, m] is 1."""
+    none = 0 * rows
+    own = {"kept": 1 + none, "trends": none[:1], "active": none[:, :1], "excess": none}
+    if own.keys() <= operator.arrays.keys():
+        own, operator = {name: operator.arrays[name] for name in own}, operator.parts[0]
+    return Selection(operator, **own | {"kept": own["kept"] * (1 - rows)})

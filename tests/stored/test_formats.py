@@ -122,7 +122,7 @@ def test_gated_models_still_give_their_answers(stored, expected):
 
 
 def test_a_newer_format_is_refused_by_name(stored, tmp_path):
-    np.savez(tmp_path / "m.npz", **{**np.load(stored / "cdp.npz"), "format": 2})
+    np.savez(tmp_path / "m.npz", **{**np.load(stored / "cdp.npz"), "format": 3})
     np.savez(tmp_path / "checkpoint.npz", header=json.dumps({"format": 2}))
     with zipfile.ZipFile(tmp_path / "new.keras", "w") as archive:
         archive.writestr("config.json", json.dumps({"config": {"format": 3}}))

@@ -101,7 +101,7 @@ def test_a_measurement_file_written_by_hand(tmp_path, rng):
     fields |= {"phases": np.exp(1j * rng.random((3, 4))), "samples": [0, 5]}
     np.savez(tmp_path / "m.npz", **fields)
     assert load_measurements(tmp_path / "m.npz")[1].image_shape == (3, 4, 1)
-    faults = {"format 2": {"format": 2}, "shape is": {"shape": (4, 3)}, "y has shape": {"y": [1j]}}
+    faults = {"format 3": {"format": 3}, "shape is": {"shape": (4, 3)}, "y has shape": {"y": [1j]}}
     for words, change in faults.items():
         np.savez(tmp_path / "m.npz", **fields | change)
         with pytest.raises(InputError, match=words):

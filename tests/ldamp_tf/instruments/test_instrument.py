@@ -150,7 +150,8 @@ def test_permutations_and_positions_from_one(rng):
 def test_a_missing_reading_spoils_no_other(readings, photo):
     image, rows = photo(size=16), scipy.linalg.hadamard(256)[:100]
     lit, dark = ((rows * sign > 0) @ image.ravel() for sign in (1, -1))
-    expected = np.where(np.arange(100) == 7, np.nan, lit - dark)
+    # The other half of a pair, and their constant sum, give the missing half.
+    expected = np.where((np.arange(100) == 7) & (readings != "pairs"), np.nan, lit - dark)
     lit[7] = np.nan
     y = {"signed": lit - dark, "binary": lit, "pairs": np.stack([lit, dark], 1)}[readings]
     found, _ = Instrument(hadamard="natural", shape=(16, 16)).interpret(y)
