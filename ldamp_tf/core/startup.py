@@ -20,6 +20,12 @@ def _is_binary() -> bool:
 IN_BINARY = _is_binary()
 
 
+def processor_features() -> set[str]:
+    """Empty where the system does not list them."""
+    cpuinfo = Path("/proc/cpuinfo")
+    return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+
+
 def import_tensorflow() -> ModuleType:
     from ldamp_tf.core import gpu
 
@@ -29,8 +35,10 @@ def import_tensorflow() -> ModuleType:
 
 
 def _import_quietly() -> ModuleType:
-    # TensorFlow leaves oneDNN off on some AMD processors, where convolutions then crawl.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    # With AVX2 alone, oneDNN has no fast kernel for weights that may change, and is 200 times
+    # slower than TensorFlow's own. With AVX-512 it is faster, but off by default on AMD.
+    if "avx2" in (features := processor_features()):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int("avx512f" in features)))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # C++ writes its banners straight to the descriptor, before any log level applies.
     stderr = os.dup(2)

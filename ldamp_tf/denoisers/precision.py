@@ -4,11 +4,11 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import keras
 
 from ldamp_tf.core.errors import InputError
+from ldamp_tf.core.startup import processor_features
 from ldamp_tf.denoisers.base import Denoiser
 
 POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
@@ -21,8 +21,7 @@ def fastest_precision(probes: bool) -> str:
 
     if probes or tf.config.list_logical_devices("GPU"):
         return "float32"
-    cpuinfo = Path("/proc/cpuinfo")
-    features = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    features = processor_features()
     native = features & {"avx512_bf16", "amx_bf16"} and os.getenv("TF_ENABLE_ONEDNN_OPTS") == "1"
     return "bfloat16" if native else "float32"
 
