@@ -18,7 +18,7 @@ from asista_tf.exact.rounds import Array
 from asista_tf.exact.solver import Solver, is_coherent
 
 MOST_GRAM = 8192  # Columns: half a GiB.
-MOST_RANK, MOST_VALUES = 4096, 2**27  # Of a matrix that is factored.
+MOST_RANK, MOST_VALUES, MOST_ASPECT = 4096, 2**27, 16  # Of a matrix that is factored.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -92,6 +92,8 @@ class Design:
         size = math.prod(self.matrix.shape)
         if self.rank > MOST_RANK or size > MOST_VALUES:
             return False
+        if self.width > MOST_ASPECT * self.rank and not self.pairs:
+            return False  # Working sets leave out nearly all columns.
         setup = self.matrix.gram_cost() * (self.width <= MOST_GRAM) + 15 * self.rank**3 / FAST
         setup += 2 * size * self.rank / FAST * (self.rank < self.width)
         return setup + count * 2 * self.rank * self.width < count * self.row_cost
