@@ -1,9 +1,12 @@
 """Publishing a model as the next numbered version in a folder."""
 
 import errno
+import functools
 import re
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -11,8 +14,8 @@ import tensorflow as tf
 
 from asista_tf.unfolded.loading import sparse_model
 from asista_tf.unfolded.model import SparseModel
-from export import assets, signatures, sparse
-from export.signatures import Signature
+from export import assets, signatures, sparse, wire
+from export.signatures import Servable
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError, RecoveryError
 from ldamp_tf.denoisers.precision import fastest_precision
@@ -33,71 +36,93 @@ def export_recovery(
     any_size: bool = False,
     precision: str = "float32",
     name: str = "ldamp",
+    batching: bool = False,
 ) -> Path:
     """Exports what `recover` does, and returns the new version's folder.
 
     With `any_size`, requests bring the operator's arrays, and `operator` only shows their kind.
     """
     frozen = models.freeze(models.copy_model(models.load_model(model)))
-    solver = solver_for(frozen, operator, method, iterations)
-    precision = fastest_precision(solver.network.probes) if precision == "auto" else precision
-    form = signatures.any_size if any_size else signatures.built_in
-    signature = form(solver, operator, precision)
-    return _publish(Path(output), signature, name, TOLERANCES.get(precision, 0))
+    solving = functools.cache(lambda own: solver_for(frozen, own, method, iterations))
+    if precision == "auto":
+        precision = fastest_precision(solving(operator).network.probes)
+    servable = (signatures.any_size if any_size else signatures.built_in)(
+        solving, operator, precision
+    )
+    return _publish(Path(output), servable, name, TOLERANCES.get(precision, 0), batching)
 
 
 def export_sparse(
-    output: PathLike, model: SparseModel | PathLike, tolerance: float = 1e-4, name: str = "ldamp"
+    output: PathLike,
+    model: SparseModel | PathLike,
+    tolerance: float = 1e-4,
+    name: str = "ldamp",
+    batching: bool = False,
 ) -> Path:
     """Exports what `solve` does with this model, and returns the new version's folder."""
-    loaded = sparse_model(model)
-    return _publish(Path(output), sparse.signature(loaded, tolerance), name, TOLERANCES["float32"])
+    servable = Servable([sparse.signature(sparse_model(model), tolerance)], wire.MOST_VECTORS)
+    return _publish(Path(output), servable, name, TOLERANCES["float32"], batching)
 
 
-def _publish(output: Path, signature: Signature, name: str, tolerance: float) -> Path:
+def _publish(output: Path, servable: Servable, name: str, tolerance: float, batching: bool) -> Path:
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII):
-        raise InputError(f"name is {name!r}; use letters, digits, dots, dashes and underscores")
+        raise InputError(f"`name` is {name!r}; use letters, digits, dots, dashes and underscores")
     if output.is_file():
         raise InputError(f"{output} is a file; name a folder for the versions")
+    assets.check_neighbours(output, servable, batching)
     is_new = not output.exists()
     output.mkdir(parents=True, exist_ok=True)
     try:
         # The server ignores a folder whose name is no number, and sees the rename all at once.
         with tempfile.TemporaryDirectory(dir=output, prefix=".partial-") as scratch:
             draft = Path(scratch) / "draft"
-            _write(draft, signature)
-            _check(draft, signature, tolerance)
-            assets.write(draft, name, signature)
+            _write(draft, servable)
+            _check(draft, servable, tolerance)
+            assets.write(draft, name, servable, batching)
             return _rename_to_next_version(draft, output)
     finally:
         if is_new and not any(output.iterdir()):
             output.rmdir()
 
 
-def _write(folder: Path, signature: Signature) -> None:
+def _write(folder: Path, servable: Servable) -> None:
     archive = keras.export.ExportArchive()  # It keeps just the variables that the graph reads.
-    traced = archive.add_endpoint(
-        "serve", tf.function(signature.function, signature.specs, autograph=False), signature.specs
-    )
-    if signature.alias:
-        archive.add_endpoint(signature.alias, traced, signature.specs)
+
+    def add(name: str, function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Any:
+        return archive.add_endpoint(name, tf.function(function, specs, autograph=False), specs)
+
+    default, *others = servable.signatures
+    traced = add("serve", default.function, default.specs)  # The first also becomes the default.
+    if servable.alias:
+        archive.add_endpoint(servable.alias, traced, default.specs)
+    for signature in others:
+        add(signature.name, signature.function, signature.specs)
+    if servable.description:
+        codes = servable.description.encode()[None]
+        add(
+            wire.DESCRIBE,
+            lambda ask: {wire.DESCRIBE: tf.tile(codes, [tf.size(ask), 1])},
+            [tf.TensorSpec([None], tf.int32, "ask")],
+        )
     archive.write_out(
         str(folder), tf.saved_model.SaveOptions(experimental_custom_gradients=False), verbose=False
     )
 
 
-def _check(folder: Path, signature: Signature, tolerance: float) -> None:
+def _check(folder: Path, servable: Servable, tolerance: float) -> None:
     loaded = tf.saved_model.load(str(folder))
-    answer = loaded.signatures["serving_default"](
-        **{k: tf.constant(v) for k, v in signature.request.items()}
-    )
-    if not np.all(answer["valid"]):
-        raise RecoveryError("the method fails on a test request, so nothing was exported; try auto")
-    mismatch = signature.mismatch(answer)
-    if not mismatch <= tolerance:
-        raise RecoveryError(
-            f"the export differs from the library by {mismatch:.1e}, and was dropped"
-        )
+    for signature in servable.signatures:
+        inputs = {key: tf.constant(value) for key, value in signature.request.items()}
+        answer = loaded.signatures[signature.name](**inputs)
+        if not np.all(answer["valid"]):
+            raise RecoveryError(
+                "the method fails on a test request, so nothing was exported; try auto"
+            )
+        mismatch = signature.mismatch(answer)
+        if not mismatch <= tolerance:
+            raise RecoveryError(
+                f"the export differs from the library by {mismatch:.1e}, and was dropped"
+            )
 
 
 def _rename_to_next_version(draft: Path, output: Path) -> Path:

@@ -1,26 +1,30 @@
-"""What a server computes: the functions behind `serving_default`, each with a test request."""
+"""What a server computes: the functions behind its signatures, each with a test request."""
 
 import copy
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from export import wire
+from export import forms, wire
+from export.chunks import Tensors, in_chunks
+from export.description import Description, normalised
+from export.wire import Arrays
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers import using_precision
 from ldamp_tf.files import collections
+from ldamp_tf.inference import compiled
 from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.bound import Recovery
-from ldamp_tf.inference.compiled import Compiled
 from ldamp_tf.inference.pipeline import restore
 from ldamp_tf.operators import Operator, checks, pairs, simulate, stored
 from ldamp_tf.operators.base import shape_of
 
-Tensors = Mapping[str, tf.Tensor]
 TEST_BATCH = 2
-MOST_IMAGES = 32  # In one batch of the server, and so in one request.
+OUTPUTS = {"image": tf.float32, "valid": tf.bool}
+
+type Solving = Callable[[Operator], Solver]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,44 +33,80 @@ class Signature:
 
     function: Callable[..., Tensors]
     specs: Sequence[tf.TensorSpec]
-    request: Mapping[str, np.ndarray]
+    request: Arrays
     mismatch: Callable[[Tensors], float]
+    name: str = wire.DEFAULT
+
+
+@dataclasses.dataclass(frozen=True)
+class Servable:
+    signatures: Sequence[Signature]  # The default comes first.
     most_batch: int | None  # None where requests cannot share a batch.
-    alias: str | None = None
+    description: Description | None = None
+    alias: str | None = None  # A second name for the default, which clients of 0.3.0 look for.
 
 
-def built_in(solver: Solver, operator: Operator, precision: str) -> Signature:
+def built_in(solving: Solving, operator: Operator, precision: str) -> Servable:
     """y → image, with the operator among the model's weights."""
+    solver = solving(operator)
     model = Recovery(solver, precision)
     spec = tf.TensorSpec(model.y_shape, name="y")
 
     def serve(y: tf.Tensor) -> Tensors:
-        y = tf.ensure_shape(y, spec.shape, name="shape_of_y")
-        return _answer(model.solver, y, precision)
+        return _answer(model.solver, tf.ensure_shape(y, spec.shape, name="shape_of_y"), precision)
 
-    run, y = Compiled(solver, solver.network, precision), _test_measurements(operator)
-    alias = None if operator.holds_code else wire.alias(operator)
-    return Signature(serve, [spec], {"y": y}, _checker(run, y), MOST_IMAGES, alias)
+    y = _test_measurements(operator)
+    return Servable(
+        [Signature(serve, [spec], {"y": y}, _checker(solver, precision, y))],
+        wire.MOST_IMAGES,
+        Description([variant.form(wire.DEFAULT, False) for variant in forms.same_as(operator)]),
+        wire.ALIAS_PREFIX + stored.digest(operator) if forms.is_storable(operator) else None,
+    )
 
 
-def any_size(solver: Solver, operator: Operator, precision: str) -> Signature:
-    """(y, an operator's arrays) → image, for all operators of the same kind as this one."""
-    grey = operator.grey
-    kind = grey.kind
-    if kind is None or grey.holds_code:
+def any_size(solving: Solving, operator: Operator, precision: str) -> Servable:
+    """(y, an operator's arrays) → image, for all operators of the same kind as this one.
+
+    A signature's inputs and channels are fixed, so each choice of those has its own.
+    """
+    if not forms.is_storable(operator):
         raise InputError("a server cannot rebuild an operator of your own; export it built in")
-    y, arrays = _test_measurements(operator), wire.operator_inputs(operator)
-    fields = grey.stored_arrays()
+    served: list[tuple[forms.Variant, Signature]] = []
+    described = []
+    for variant in forms.same_kind_as(operator):
+        inputs = {"y", *variant.form("", True).sent}
+        known = (own for v, own in served if variant.is_like(v) and own.request.keys() == inputs)
+        if not (signature := next(known, None)):
+            name = _name_of(variant, served[0][0]) if served else wire.DEFAULT
+            signature = _for_any_size(solving(variant.operator), variant, precision, name)
+            served.append((variant, signature))
+        described.append(variant.form(signature.name, True))
+    return Servable([signature for _, signature in served], None, Description(described))
+
+
+def _name_of(variant: forms.Variant, default: forms.Variant) -> str:
+    """Such as `complex` or `with_permutation`."""
+    is_complex, words = variant.operator.layout.is_complex, []
+    if is_complex != default.operator.layout.is_complex:
+        words.append("complex" if is_complex else "real")
+    for name in sorted((variant.fields.keys() ^ default.fields.keys()) - {"real"}):
+        words.append(f"{'with' if name in variant.fields else 'without'}_{name}")
+    return "_".join(words)
+
+
+def _for_any_size(solver: Solver, variant: forms.Variant, precision: str, name: str) -> Signature:
+    y, kind = _test_measurements(variant.operator), str(variant.fields["operator"])
+    fields = normalised({**variant.fields, "y": y})
+    arrays = variant.form(name, True).operator_inputs(fields)
     specs = [tf.TensorSpec([None, None, *y.shape[2:]], name="y")]
-    for name, array in arrays.items():
-        shape: list[int | None] = [None] * array.ndim
-        if (
-            name in ("shape", "positions")
-            or np.iscomplexobj(fields[name])
-            or (kind, name) == ("block", "matrix")
-        ):
-            shape[-1] = array.shape[-1]
-        specs.append(tf.TensorSpec(shape, array.dtype, name))
+    for key, array in arrays.items():
+        # A last axis of two is a pair or a place. A block's side shapes the graph.
+        is_fixed = (array.shape[-1] == 2 and (array.ndim > 1 or key == "shape")) or (kind, key) == (
+            "block",
+            "matrix",
+        )
+        shape = [None] * (array.ndim - 1) + [array.shape[-1] if is_fixed else None]
+        specs.append(tf.TensorSpec(shape, array.dtype, key))
 
     def serve(*inputs: tf.Tensor) -> Tensors:
         named = {
@@ -75,36 +115,39 @@ def any_size(solver: Solver, operator: Operator, precision: str) -> Signature:
         }
         y, shape = named.pop("y"), tf.unstack(named.pop("shape"))
         named = {k: pairs.join(v) if np.iscomplexobj(fields[k]) else v for k, v in named.items()}
-        own = stored.build(kind, (*shape, grey.image_shape[2]), {**fields, **named})
-        count = own.samples * solver.colours
+        own = stored.build(kind, (*shape, *fields["channels"].tolist()), {**fields, **named})
         found, message = shape_of(y)[1], "y has {} values in a row, but the operator gives {}"
-        with tf.control_dependencies(checks.require(tf.equal(found, count), message, found, count)):
+        fits = checks.require(tf.equal(found, own.samples), message, found, own.samples)
+        with tf.control_dependencies(fits):
             y = tf.identity(y)
         prepared = Solver.of(solver.network, own, solver.likelihood)
         return _answer(copy.replace(prepared, colours=solver.colours), y, precision)
 
-    run = Compiled(solver, solver.network, precision)
-    return Signature(serve, specs, {"y": y, **arrays}, _checker(run, y), None)
+    return Signature(serve, specs, {"y": y, **arrays}, _checker(solver, precision, y), name)
 
 
 def _answer(solver: Solver, y: tf.Tensor, precision: str) -> Tensors:
+    def answer(rows: tf.Tensor) -> Tensors:
+        restored = restore(solver, rows)
+        return {name: getattr(restored, name) for name in OUTPUTS}
+
+    most = tf.maximum(compiled.CHUNK_PIXELS // (solver.operator.pixels * solver.colours), 1)
     with using_precision(solver.network, precision):
-        restored = restore(solver, y)
-    return {"image": restored.image, "valid": restored.valid}
+        return in_chunks(answer, y, most, OUTPUTS)
 
 
 def _test_measurements(operator: Operator) -> np.ndarray:
-    height, width, channels = operator.image_shape
-    photographs = collections.read_pictures(collections.name_pictures(), max(height, width))
-    images = [image[:height, :width] for image in photographs.values()][:TEST_BATCH]
-    if channels > 2:
-        images = [image[..., None] * np.linspace(1, 0.5, channels) for image in images]
+    layout = operator.layout
+    side = max(layout.height, layout.width)
+    photographs = [*collections.read_pictures(collections.name_pictures(), side).values()]
+    planes = np.stack(photographs[:TEST_BATCH])[:, : layout.height, : layout.width, None]
+    images = layout.to_images(planes * np.linspace(1, 0.5, layout.channels))
     return wire.measurements(np.stack([simulate(operator, image) for image in images]), operator)[0]
 
 
-def _checker(run: Compiled, y: np.ndarray) -> Callable[[Tensors], float]:
+def _checker(solver: Solver, precision: str, y: np.ndarray) -> Callable[[Tensors], float]:
     def mismatch(answer: Tensors) -> float:
-        expected = run(y, None).image
+        expected = compiled.Compiled(solver, solver.network, precision)(y, None).image
         return float(np.abs(answer["image"] - expected).max() / np.ptp(expected))
 
     return mismatch

@@ -11,9 +11,9 @@ from asista_tf.regression import Regression
 from asista_tf.solving import solve
 from asista_tf.synthetic import sample
 from asista_tf.unfolded.model import SparseModel
-from export.signatures import TEST_BATCH, Signature, Tensors
+from export.chunks import Tensors, in_chunks
+from export.signatures import TEST_BATCH, Signature
 
-MOST_VECTORS = 4096  # In one batch of the server, and so in one request.
 CHUNK_VALUES = 2**23  # In a chunk's linear systems, if all its supports are as large as can be.
 
 
@@ -31,7 +31,7 @@ def signature(model: SparseModel, tolerance: float) -> Signature:
     size = max(CHUNK_VALUES // max(design.rank**2, 16 * width), 1)
     spec = tf.TensorSpec([None, *model.y_shape], name="y")
 
-    def solve_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def solve_chunk(rows: tf.Tensor) -> Tensors:
         finite = tf.reduce_all(tf.math.is_finite(rows), 1, keepdims=True)
         rows = tf.cast(tf.where(finite, rows, 0), tf.float64)
         y, lam, unit = scaled(tensors, rows, tf.constant(model.lam, tf.float64))
@@ -39,20 +39,12 @@ def signature(model: SparseModel, tolerance: float) -> Signature:
         own = Rows(y @ model.dictionary.matrix, tensors.vecdot(y, y), lam)
         found = solver(own, start, tf.constant(tolerance, tf.float64))
         x = tf.where(finite, tf.cast(found.x * unit, tf.float32), np.nan)
-        return x, tf.reduce_all(tf.math.is_finite(x), 1) & (found.gap <= tolerance)
+        valid = tf.reduce_all(tf.math.is_finite(x), 1) & (found.gap <= tolerance)
+        return {"x": tf.reshape(x, [-1, *model.x_shape]), "valid": valid}
 
     def serve(y: tf.Tensor) -> Tensors:
         rows = tf.reshape(tf.ensure_shape(y, spec.shape, name="shape_of_y"), [-1, height])
-
-        def advance(at: tf.Tensor, *found: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            numbers = tf.range(at, tf.minimum(at + size, tf.shape(rows)[0]))
-            new = solve_chunk(tf.gather(rows, numbers))
-            return at + size, *map(tensors.put, found, [numbers] * 2, new, strict=True)
-
-        count = tf.shape(rows)[0]
-        blank = (tf.zeros([count, width]), tf.zeros([count], tf.bool))
-        _, x, valid = tensors.loop(lambda at, *_: at < count, advance, (0, *blank))
-        return {"x": tf.reshape(x, [-1, *model.x_shape]), "valid": valid}
+        return in_chunks(solve_chunk, rows, size, {"x": tf.float32, "valid": tf.bool})
 
     def mismatch(answer: Tensors) -> float:
         # By objective, since nearly collinear columns leave x itself undecided.
@@ -65,4 +57,4 @@ def signature(model: SparseModel, tolerance: float) -> Signature:
         )
         return float(np.max(np.abs(theirs / own - 1))) * 1e-4 / max(tolerance, 1e-4)
 
-    return Signature(serve, [spec], {"y": request}, mismatch, MOST_VECTORS)
+    return Signature(serve, [spec], {"y": request}, mismatch)

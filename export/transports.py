@@ -5,105 +5,124 @@ import json
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-import grpc
 import numpy as np
-import tensorflow as tf
-from tensorflow_serving.apis import (
-    get_model_metadata_pb2,
-    model_pb2,
-    predict_pb2,
-    prediction_service_pb2_grpc,
-)
 
+from export.wire import Arrays
 from ldamp_tf.core.errors import RecoveryError
 
-Arrays = Mapping[str, np.ndarray]
-SIGNATURE = "serving_default"
+type Shapes = dict[str, tuple[int, ...]]  # A size that is not fixed is −1.
 
 
 class ServerError(RecoveryError):
     """The server failed, refused or did not answer in time. The message holds its own words."""
 
 
+class Ports(NamedTuple):
+    inputs: Shapes
+    outputs: Shapes
+
+
+class Metadata(NamedTuple):
+    version: int | None
+    signatures: dict[str, Ports]
+
+
 class Rest:
-    def __init__(self, url: str, name: str, version: int | None, deadline: float) -> None:
-        suffix = "" if version is None else f"/versions/{version}"
-        self.url = f"{url.rstrip('/')}/v1/models/{urllib.parse.quote(name, safe='')}{suffix}"
+    def __init__(self, url: str, name: str, deadline: float) -> None:
+        self.url = f"{url.rstrip('/')}/v1/models/{urllib.parse.quote(name, safe='')}"
         self.deadline = deadline
 
-    def signatures(self) -> dict[str, set[str]]:
-        """The names of each signature's inputs."""
-        found = self._call("/metadata", None, "metadata")["signature_def"]["signature_def"]
-        return {name: set(signature.get("inputs", ())) for name, signature in found.items()}
+    def metadata(self, version: int | None) -> Metadata:
+        def shapes(tensors: dict[str, Any]) -> Shapes:
+            return {
+                name: tuple(int(dim["size"]) for dim in info.get("tensor_shape", {}).get("dim", ()))
+                for name, info in tensors.items()
+            }
 
-    def predict(self, inputs: Arrays) -> Arrays:
-        body = {"signature_name": SIGNATURE, "inputs": {k: v.tolist() for k, v in inputs.items()}}
-        outputs = self._call(":predict", json.dumps(body).encode(), "outputs")
-        return {k: np.asarray(v, bool if k == "valid" else np.float32) for k, v in outputs.items()}
+        answer = self._call(version, "/metadata", None, "metadata")
+        signatures = {
+            name: Ports(*(shapes(signature.get(side, {})) for side in Ports._fields))
+            for name, signature in answer["metadata"]["signature_def"]["signature_def"].items()
+        }
+        served = answer.get("model_spec", {}).get("version")
+        return Metadata(version if served is None else int(served), signatures)
 
-    def _call(self, path: str, body: bytes | None, key: str) -> Any:
-        request = urllib.request.Request(
-            self.url + path, body, {"Content-Type": "application/json"}
-        )
+    def predict(self, version: int | None, signature: str, inputs: Arrays) -> Arrays:
+        body = {"signature_name": signature, "inputs": {k: v.tolist() for k, v in inputs.items()}}
+        outputs = self._call(version, ":predict", json.dumps(body).encode(), "outputs")["outputs"]
+        # A lone output comes without its name.
+        named = outputs if isinstance(outputs, dict) else {signature: outputs}
+        arrays = {name: np.asarray(values) for name, values in named.items()}
+        return {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in arrays.items()}
+
+    def _call(self, version: int | None, path: str, body: bytes | None, key: str) -> Any:
+        url = self.url if version is None else f"{self.url}/versions/{version}"
+        request = urllib.request.Request(url + path, body, {"Content-Type": "application/json"})
         try:
             with urllib.request.urlopen(request, timeout=self.deadline) as response:
-                return json.load(response)[key]
+                answer = json.load(response)
+            return {**answer, key: answer[key]}
         except urllib.error.HTTPError as error:
             with error:
-                raise ServerError(
-                    f"{self.url}: HTTP {error.code}: {_error_text(error.read())}"
-                ) from None
+                text = f"{url}: HTTP {error.code}: {_error_text(error.read())}"
+            if error.code == http.HTTPStatus.GATEWAY_TIMEOUT:
+                text += "; the server's own limit is its --rest_api_timeout_in_ms, or use gRPC"
+            raise ServerError(text) from None
         except TimeoutError:
-            raise ServerError(f"{self.url} missed the deadline of {self.deadline:g} s") from None
+            raise ServerError(f"{url} missed the `deadline` of {self.deadline:g} s") from None
         except OSError as error:
-            raise ServerError(
-                f"cannot reach {self.url}: {getattr(error, 'reason', error)}"
-            ) from None
-        except http.client.HTTPException, ValueError, KeyError:
-            raise ServerError(f"{self.url} does not answer as TF Serving's REST port") from None
+            raise ServerError(f"cannot reach {url}: {getattr(error, 'reason', error)}") from None
+        except http.client.HTTPException, ValueError, KeyError, TypeError:
+            raise ServerError(f"{url} does not answer as TF Serving's REST port") from None
 
 
 class Grpc:
-    def __init__(self, url: str, name: str, version: int | None, deadline: float) -> None:
+    def __init__(self, url: str, name: str, deadline: float) -> None:
+        import grpc  # Only gRPC's users wait for these.
+
+        from export import protos
+
         scheme, self.address = url.rstrip("/").split("://", 1)
         options = [("grpc.max_receive_message_length", -1), ("grpc.max_send_message_length", -1)]
         if scheme == "grpcs":
-            channel = grpc.secure_channel(self.address, grpc.ssl_channel_credentials(), options)
+            self.channel = grpc.secure_channel(
+                self.address, grpc.ssl_channel_credentials(), options
+            )
         else:
-            channel = grpc.insecure_channel(self.address, options)
-        self.stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)
-        self.name, self.version, self.deadline = name, version, deadline
+            self.channel = grpc.insecure_channel(self.address, options)
+        self.name, self.deadline, self.protos, self.failure = name, deadline, protos, grpc.RpcError
 
-    def signatures(self) -> dict[str, set[str]]:
-        request = get_model_metadata_pb2.GetModelMetadataRequest(
-            model_spec=_model_spec(self.name, self.version), metadata_field=["signature_def"]
+    def metadata(self, version: int | None) -> Metadata:
+        def shapes(tensors: Any) -> Shapes:
+            return {entry.key: self.protos.sizes(entry.value.shape) for entry in tensors}
+
+        request = self.protos.CLASSES["MetadataRequest"](
+            model=self.protos.model_spec(self.name, version), fields=["signature_def"]
         )
-        found = get_model_metadata_pb2.SignatureDefMap()
-        self._call(self.stub.GetModelMetadata, request).metadata["signature_def"].Unpack(found)
-        return {name: set(signature.inputs) for name, signature in found.signature_def.items()}
+        answer = self._call("GetModelMetadata", request, "MetadataResponse")
+        signatures = {
+            entry.key: Ports(shapes(entry.value.inputs), shapes(entry.value.outputs))
+            for entry in answer.metadata[0].value.signatures.entries
+        }
+        is_named = answer.model.HasField("version")
+        return Metadata(answer.model.version.value if is_named else version, signatures)
 
-    def predict(self, inputs: Arrays) -> Arrays:
-        response = self._call(self.stub.Predict, predict_request(self.name, self.version, inputs))
-        return {name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()}
+    def predict(self, version: int | None, signature: str, inputs: Arrays) -> Arrays:
+        model = self.protos.model_spec(self.name, version, signature)
+        answer = self._call(
+            "Predict", self.protos.predict_request(model, inputs), "PredictResponse"
+        )
+        return {entry.key: self.protos.array(entry.value) for entry in answer.outputs}
 
-    def _call(self, method: Callable[..., Any], request: Any) -> Any:
+    def _call(self, method: str, request: Any, response: str) -> Any:
+        call = self.channel.unary_unary(self.protos.SERVICE + method)
         try:
-            return method(request, timeout=self.deadline)
-        except grpc.RpcError as error:
+            answer = call(request.SerializeToString(), timeout=self.deadline)
+        except self.failure as error:
             raise ServerError(f"{self.address}: {error.code().name}: {error.details()}") from None
-
-
-def predict_request(name: str, version: int | None, inputs: Arrays) -> predict_pb2.PredictRequest:
-    tensors = {key: tf.make_tensor_proto(value) for key, value in inputs.items()}
-    return predict_pb2.PredictRequest(model_spec=_model_spec(name, version), inputs=tensors)
-
-
-def _model_spec(name: str, version: int | None) -> model_pb2.ModelSpec:
-    wanted = None if version is None else {"value": version}
-    return model_pb2.ModelSpec(name=name, signature_name=SIGNATURE, version=wanted)
+        return self.protos.CLASSES[response].FromString(answer)
 
 
 def _error_text(body: bytes) -> str:

@@ -1,26 +1,19 @@
-"""How measurements and operators travel: as real float32 and int32, which REST can carry."""
+"""How arrays travel: as real float32 and int32, which REST can carry."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ldamp_tf.operators import Operator, stored
-from ldamp_tf.operators.measured import as_rows
+from ldamp_tf.core.errors import InputError
 
-ALIAS_PREFIX = "operator_"
+if TYPE_CHECKING:
+    from ldamp_tf.operators import Operator
 
+type Arrays = Mapping[str, np.ndarray]
 
-def measurements(y: Any, operator: Operator) -> tuple[np.ndarray, bool]:
-    """y as [batch, m] or [batch, m, 2], and whether it was a batch."""
-    rows, is_batch = as_rows(y, operator)
-    return rows.reshape(len(rows), operator.samples, *[2] * operator.is_complex), is_batch
-
-
-def operator_inputs(operator: Operator) -> dict[str, np.ndarray]:
-    """The inputs beside y of a model that takes any size."""
-    grey = operator.grey
-    arrays = {"shape": np.array(grey.image_shape[:2]), **grey.stored_arrays()}
-    return {name: encode(array) for name, array in arrays.items() if array.ndim}
+DEFAULT, DESCRIBE, ALIAS_PREFIX = "serving_default", "describe", "operator_"  # Of signatures.
+MOST_IMAGES, MOST_VECTORS = 32, 4096  # In one batch of a server that batches.
 
 
 def encode(array: np.ndarray) -> np.ndarray:
@@ -29,6 +22,17 @@ def encode(array: np.ndarray) -> np.ndarray:
     return array.astype(np.int32 if array.dtype.kind in "iu" else np.float32)
 
 
-def alias(operator: Operator) -> str:
-    """A second name for the signature, by which a client tells that it holds the same operator."""
-    return ALIAS_PREFIX + stored.digest(operator)
+def rows(y: np.ndarray, is_complex: bool) -> np.ndarray:
+    """[batch, ...] as [batch, m], or [batch, m, 2] if the model takes complex numbers."""
+    if y.dtype.kind not in ("buifc" if is_complex else "buif"):
+        kind = "complex" if is_complex else "real"
+        raise InputError(f"y holds {y.dtype}, but the model takes {kind} numbers")
+    with np.errstate(over="ignore"):  # The server marks such a row as not valid.
+        flat = y.reshape(len(y), np.prod(y.shape[1:], dtype=int))
+        return encode(flat.astype(np.complex64 if is_complex else np.float32))
+
+
+def measurements(y: Any, operator: Operator) -> tuple[np.ndarray, bool]:
+    """y as a request holds it, and whether it was a batch."""
+    is_batch = np.ndim(y) > len(operator.y_shape)
+    return rows(np.asarray(y if is_batch else [y]), operator.is_complex), is_batch

@@ -13,7 +13,6 @@ from absl import flags
 from ldamp_tf.cli import command
 
 FLAGS = flags.FLAGS
-NOT_CONVERGED = 3
 
 
 def define_flags() -> None:
@@ -68,7 +67,7 @@ def main(arguments: list[str]) -> None:
     for complaint in complaints:
         if complaint.category is NotConverged:
             print(f"warning: {command.as_flags(str(complaint.message))}", file=sys.stderr)
-            sys.exit(NOT_CONVERGED)
+            sys.exit(command.INCOMPLETE)
 
 
 def run() -> None:

@@ -5,6 +5,9 @@ Examples:
   ldamp-client Y.npy --server=grpc://localhost:8500 --output=X.npy
 """
 
+import sys
+
+import numpy as np
 from absl import flags
 
 from ldamp_tf.cli import command, shared_flags
@@ -21,26 +24,33 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
+    from export.client import Client, InvalidRows
     from ldamp_tf.files import arrays, measurements, results
 
     path = command.only_argument(arguments, "measurement file")
     command.need("server", "output")
-    command.need_extra("serving", "tensorflow_serving")
     is_image = measurements.is_measurement_file(path)
     shared_flags.check_outputs({"output": results.SUFFIXES if is_image else [".npy"]}, [path])
 
-    command.start_tensorflow()
-    from export.client import Client
-
-    client = Client(FLAGS.server, FLAGS.name, FLAGS.model_version, FLAGS.deadline)
+    client, failure = Client(FLAGS.server, FLAGS.name, FLAGS.model_version, FLAGS.deadline), None
+    given = measurements.read_fields(path) if is_image else arrays.read_array(path)
+    try:
+        result = client.recover(given) if is_image else client.solve(given)
+    except InvalidRows as error:
+        if np.isnan(error.result).all():
+            raise
+        result, failure = error.result, error
     if is_image:
-        y, operator = measurements.load_measurements(path)
-        if y.shape != operator.y_shape:
-            results.check_holds_stack(FLAGS.output, len(y))
-        results.write_image(FLAGS.output, client.recover(y, operator), operator.image_shape[2] == 3)
+        is_colour = given["shape"].ravel()[2:].tolist() == [3]
+        if result.ndim > 2 + is_colour:
+            results.check_holds_stack(FLAGS.output, len(result))
+        results.write_image(FLAGS.output, result, is_colour)
     else:
-        results.write_array(FLAGS.output, client.solve(arrays.read_array(path)))
+        results.write_array(FLAGS.output, result)
     print(FLAGS.output)
+    if failure:
+        print(f"warning: {failure}; {FLAGS.output} has NaN for them", file=sys.stderr)
+        sys.exit(command.INCOMPLETE)
 
 
 def run() -> None:

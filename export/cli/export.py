@@ -20,6 +20,7 @@ def define_flags() -> None:
     flags.DEFINE_string("output", None, "The folder of versions: 1, then 2, and so on.")
     flags.DEFINE_string("name", "ldamp", "The model's name on the server.")
     flags.DEFINE_bool("any_size", False, "Requests bring their own operator, of this one's kind.")
+    flags.DEFINE_bool("batching", False, "The server merges requests that arrive together.")
     flags.DEFINE_float("tolerance", 1e-4, "For a sparse model: each row's relative duality gap.")
     shared_flags.define_method()
     shared_flags.define_model(precision="float32")
@@ -36,17 +37,22 @@ def main(arguments: list[str]) -> None:
     command.start_tensorflow()
     from asista_tf.unfolded.model import SparseModel
     from export.saved_model import export_recovery, export_sparse
+    from ldamp_tf.files.measurements import read_fields
     from ldamp_tf.inference.models import read_model
+    from ldamp_tf.operators.complex_images import settled
+    from ldamp_tf.operators.measured import as_rows
 
     operator, model = shared_flags.given_operator(), read_model(FLAGS.model)
     if isinstance(model, SparseModel):
         if operator:
             raise InputError(f"{FLAGS.model} holds its own matrix; drop the operator's flags")
-        print(export_sparse(FLAGS.output, model, FLAGS.tolerance, FLAGS.name))
+        print(export_sparse(FLAGS.output, model, FLAGS.tolerance, FLAGS.name, FLAGS.batching))
     elif operator is None:
         raise InputError("name the operator with --measurements, --matrix, --mask or --hadamard")
     else:
-        options = command.values("any_size", "precision", "name")
+        if FLAGS.measurements and operator.may_be_complex:
+            operator = settled(operator, as_rows(read_fields(FLAGS.measurements)["y"], operator)[0])
+        options = command.values("any_size", "precision", "name", "batching")
         print(
             export_recovery(
                 FLAGS.output, operator, FLAGS.method, model, FLAGS.iterations, **options

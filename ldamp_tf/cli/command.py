@@ -15,7 +15,7 @@ from absl import app, flags, logging
 from ldamp_tf.core.errors import InputError, InputNote, RecoveryError
 from ldamp_tf.core.startup import import_tensorflow
 
-INTERRUPTED = 130
+INCOMPLETE, INTERRUPTED = 3, 130  # Exit statuses.
 FILE_ERRORS = (errno.EACCES, errno.EFBIG, errno.ENOSPC, errno.EROFS)
 ARGUMENT = re.compile(r"`(\w+)(=[^`]*)?`")
 

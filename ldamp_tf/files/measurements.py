@@ -1,6 +1,7 @@
 """Measurement files: an .npz that holds y and the operator's arrays, and never a seed."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,20 +23,25 @@ def load_measurements(path: PathLike) -> tuple[np.ndarray, Operator]:
 
 
 def save_measurements(path: PathLike, y: np.ndarray, operator: Operator) -> None:
-    from ldamp_tf.operators import stored
     from ldamp_tf.operators.measured import as_rows
 
     as_rows(y, operator)
+    fields: dict[str, Any] = {"format": FORMAT, "y": y, **fields_of(operator)}
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, **fields)
+
+
+def fields_of(operator: Operator) -> dict[str, np.ndarray]:
+    """All that a file says of its instrument. `operator_of` is the inverse."""
+    from ldamp_tf.operators import stored
+
     grey = operator.grey
     if grey.kind is None:
         raise InputError("a file holds no code; save Matrix(operator.to_dense(), shape) instead")
-    shape = stored.stored_shape(operator)
-    fields: dict[str, Any] = {"format": FORMAT, "operator": grey.kind, "shape": shape, "y": y}
-    fields |= grey.stored_arrays()
+    fields = {"operator": np.array(grey.kind), "shape": np.array(stored.stored_shape(operator))}
     if operator.detector:
-        fields["likelihood"] = json.dumps(operator.detector.get_config())
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, **fields)
+        fields["likelihood"] = np.array(json.dumps(operator.detector.get_config()))
+    return fields | grey.stored_arrays()
 
 
 def is_measurement_file(spec: PathLike) -> bool:
@@ -65,14 +71,14 @@ def interpret(fields: dict[str, np.ndarray], path: PathLike) -> tuple[np.ndarray
     from ldamp_tf.operators.measured import as_rows
 
     try:
-        operator = _operator(fields)
+        operator = operator_of(fields)
         as_rows(fields["y"], operator)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return fields["y"], operator
 
 
-def _operator(fields: dict[str, np.ndarray]) -> Operator:
+def operator_of(fields: Mapping[str, np.ndarray]) -> Operator:
     from ldamp_tf.likelihoods import Likelihood
     from ldamp_tf.operators import checks, stored
 

@@ -1,6 +1,7 @@
 """A network bound to its operator: the plain Keras model that is saved and served."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any, Self
 
 import keras
@@ -28,22 +29,24 @@ class Recovery(keras.Model):
         self.image_shape = (None, *operator.image_shape[:2], colours * operator.image_shape[2])
         # The arrays live in weights, so that a saved model holds each of them once.
         self._solver = copy.replace(solver, operator=operator.with_arrays({}))
-        self.arrays = [
-            self.add_weight(
-                shape=array.shape,
-                dtype=array.dtype.name,
-                initializer=lambda *_, array=array, **__: array,
-                trainable=False,
-                name=name,
-            )
-            for name, array in operator.arrays.items()
-        ]
+        self._dtypes = tuple(array.dtype.name for array in operator.arrays.values())
+        self.arrays = [self._weight_for(*item) for item in operator.arrays.items()]
         self.built = True
+
+    def _weight_for(self, name: str, array: tf.Tensor) -> keras.Variable:
+        # An int32 variable stays on the host, where XLA on a GPU cannot reach it.
+        array = tf.cast(array, tf.int64) if array.dtype == tf.int32 else array
+        return self.add_weight(
+            array.shape, lambda *_, **__: array, array.dtype.name, trainable=False, name=name
+        )
 
     @property
     def solver(self) -> Solver:
-        operator = self._solver.operator.with_arrays({w.name: w.value for w in self.arrays})
-        return copy.replace(self._solver, operator=operator)
+        arrays = {w.name: tf.cast(w.value, dtype) for w, dtype in self._typed_arrays()}
+        return copy.replace(self._solver, operator=self._solver.operator.with_arrays(arrays))
+
+    def _typed_arrays(self) -> Iterator[tuple[keras.Variable, str]]:
+        return zip(self.arrays, self._dtypes, strict=True)
 
     def call(self, y: tf.Tensor, training: bool = False) -> tf.Tensor:
         """In training the readings are taken as they are, since a fault has no gradient."""
@@ -66,7 +69,7 @@ class Recovery(keras.Model):
             "colours": solver.colours,
             "operator": stored.structure(solver.operator),
             "likelihood": solver.likelihood.get_config(),
-            "arrays": {w.name: [list(w.shape), w.dtype] for w in self.arrays},
+            "arrays": {w.name: [list(w.shape), dtype] for w, dtype in self._typed_arrays()},
         }
 
     @classmethod

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.core import limits
+from ldamp_tf.core import gpu, limits
 from ldamp_tf.core.cache import Latest
 from ldamp_tf.denoisers.precision import fastest_precision, using_precision
 from ldamp_tf.inference import methods, models
@@ -141,6 +141,7 @@ def solver_for(
     iterations: int | None = None,
     likelihood: Likelihood | None = None,
 ) -> Solver:
+    gpu.note_if_unused()
     likelihood, operator = likelihood or operator.detector, conditioned(operator)
     network = methods.network_for(model, operator, method, iterations)
     return Solver.of(network, operator, likelihood or _usual_likelihood(network, operator))

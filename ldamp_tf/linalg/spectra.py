@@ -24,15 +24,18 @@ class Spectrum(NamedTuple):
 def lanczos(gram: Gram, size: int | tf.Tensor) -> Spectrum:
     """Gauss quadrature for the spectrum, from one fixed probe (Golub and Meurant 1994)."""
     count = tf.cast(size, tf.float32)
-    vector = signs([1, size], 0) / tf.sqrt(count)
-    previous, beta, alphas, betas = tf.zeros_like(vector), 0.0, [], []
-    for _ in range(LANCZOS_STEPS):
-        product = gram(vector) - beta * previous
-        alphas.append(tf.reduce_sum(product * vector))
-        product -= alphas[-1] * vector
-        beta = tf.norm(product)
-        betas.append(beta)
-        previous, vector = vector, tf.math.divide_no_nan(product, beta)
+    first = signs([1, size], 0) / tf.sqrt(count)
+
+    def step(before: tuple[tf.Tensor, ...], _: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        previous, vector, _, beta = before
+        product = tf.ensure_shape(gram(vector), first.shape) - beta * previous
+        alpha = tf.reduce_sum(product * vector)
+        product -= alpha * vector
+        beta = tf.sqrt(tf.reduce_sum(product**2))
+        return vector, tf.math.divide_no_nan(product, beta), alpha, beta
+
+    # As a loop, since a graph that takes any size would hold every step.
+    *_, alphas, betas = tf.scan(step, tf.range(LANCZOS_STEPS), (0 * first, first, 0.0, 0.0))
     lower = tf.linalg.diag(alphas) + tf.linalg.diag(betas[:-1], k=-1)
     eigenvalues, vectors = tf.linalg.eigh(lower)
     return Spectrum(tf.maximum(eigenvalues, 0), count * tf.square(vectors[0]))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-import tensorflow as tf
+from catalogue import operator_of, scenes
 
 import asista_tf
 import export
@@ -15,6 +15,7 @@ from asista_tf.unfolded.dictionary import factorise
 from export import wire
 from ldamp_tf import operators as ops
 from ldamp_tf.denoisers import Bank, DnCNN
+from ldamp_tf.files.measurements import fields_of
 
 SHAPE, OTHER_SHAPE = (24, 40), (35, 18)
 
@@ -27,34 +28,10 @@ class Exported(NamedTuple):
     operator: object = None
 
 
-def operator_of(kind, shape):
-    rng, pixels = np.random.default_rng(0), shape[0] * shape[1]
-    match kind:
-        case "binary":
-            return ops.Matrix(rng.integers(2, size=(300, pixels)), shape)
-        case "dense":
-            return ops.Matrix(rng.standard_normal((2 * pixels, pixels)), shape)
-        case "complex":
-            return ops.Matrix(rng.standard_normal((150, 2 * pixels)).view(complex), shape)
-        case "block":
-            return ops.Blocks(rng.standard_normal((40, 144)), shape)
-        case "coils":
-            maps = rng.standard_normal((2, shape[0], 2 * shape[1])).view(complex)
-            return ops.MultiCoil(rng.random(shape) < 0.3, maps)
-        case "own":
-            matrix = tf.Variable(rng.standard_normal((300, pixels), np.float32))
-            return ops.Custom(tf.linalg.LinearOperatorFullMatrix(matrix), shape)
-        case "shared_colour":
-            return ops.Colour(ops.random_operator("cdp", shape, 0.3))
-        case "colour":
-            return ops.random_operator("cdp", (*shape, 3), 0.3)
-    return ops.random_operator(kind, shape, 0.3)
-
-
-def export_image(name, folder, photo, model):
+def export_image(name, folder, model):
     kind, _, variant = name.partition("-")
     options = {"iterations": 3, "method": variant if variant.startswith("ld") else "auto"}
-    options["model"] = None if name == "gaussian" else model
+    options["model"] = None if name == "matrix" else model
     if variant == "ldamp":
         options["model"] = Bank([DnCNN(3, 4) for _ in range(2)], [0, 100, 1000])
         options["iterations"] = 1
@@ -62,18 +39,13 @@ def export_image(name, folder, photo, model):
     version = export.export_recovery(folder, operator, any_size=variant == "any", **options)
     if variant == "any":
         operator = operator_of(kind, OTHER_SHAPE)
-    height, width, channels = operator.image_shape
-    scene = photo("astronaut", 64, colour=channels == 3)
-    y = np.stack(
-        [ops.simulate(operator, scene[k : k + height, k : k + width]) for k in range(0, 24, 3)]
-    )
+    y = np.stack([ops.simulate(operator, image) for image in scenes(operator, 8)])
     inputs = {"y": wire.measurements(y, operator)[0]}
     if variant == "any":
-        inputs |= wire.operator_inputs(operator)
+        arrays = fields_of(operator) | {"shape": np.array(OTHER_SHAPE)}
+        inputs |= {name: wire.encode(array) for name, array in arrays.items() if array.ndim}
     image = ldamp_tf.recover(y, operator, precision="float32", **options)
-    return Exported(
-        version, inputs, wire.encode(image).reshape(8, *operator.image_shape), y, operator
-    )
+    return Exported(version, inputs, operator.layout.to_planes(image), y, operator)
 
 
 def export_vectors(name, folder):
@@ -90,7 +62,7 @@ def export_vectors(name, folder):
 
 
 @pytest.fixture(scope="session")
-def exported(tmp_path_factory, photo, stored):
+def exported(tmp_path_factory, stored):
     known, small = {}, stored / "denoiser.keras"
 
     def get(name):
@@ -98,9 +70,7 @@ def exported(tmp_path_factory, photo, stored):
             folder = tmp_path_factory.mktemp(name)
             is_sparse = name.startswith("sparse")
             known[name] = (
-                export_vectors(name, folder)
-                if is_sparse
-                else export_image(name, folder, photo, small)
+                export_vectors(name, folder) if is_sparse else export_image(name, folder, small)
             )
         return known[name]
 

@@ -1,162 +1,228 @@
-"""The client, against a small stand-in that speaks TF Serving's protos and runs the exports."""
+"""The client, against a stand-in that follows TF Serving's rules and runs the exports."""
 
-import json
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import functools
+import shutil
+import socket
+import subprocess
+import sys
 
-import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
-from google.protobuf import json_format
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
-from tensorflow_serving.apis import get_model_metadata_pb2 as metadata_pb2
-from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+from catalogue import operator_of, scenes
+from model_server import Refusal, Server
 
+import export
 import ldamp_tf
-from export import Client, ServerError
+from export import Client, InvalidRows, ServerError, wire
 from ldamp_tf import InputError
-from ldamp_tf.operators import random_operator
+from ldamp_tf import operators as ops
 
-
-class Refusal(Exception):
-    """Its arguments are the gRPC code, the HTTP status and the message."""
-
-
-class Models(prediction_service_pb2_grpc.PredictionServiceServicer):
-    def __init__(self, exported):
-        self.folders = {name: exported(name).folder for name in ("cdp", "cdp-any", "sparse")}
-        self.loaded = {name: tf.saved_model.load(str(path)) for name, path in self.folders.items()}
-
-    def check(self, name):
-        if name == "slow":
-            time.sleep(1)
-        if name not in self.folders:
-            raise Refusal(
-                grpc.StatusCode.NOT_FOUND, 404, f"Servable not found for request: Latest({name})"
-            )
-
-    def metadata(self, name):
-        self.check(name)
-        graph = SavedModel.FromString(
-            (self.folders[name] / "saved_model.pb").read_bytes()
-        ).meta_graphs[0]
-        return metadata_pb2.SignatureDefMap(signature_def=graph.signature_def)
-
-    def run(self, name, signature, inputs):
-        self.check(name)
-        function = self.loaded[name].signatures[signature]
-        specs = function.structured_input_signature[1]
-        try:
-            answer = function(
-                **{key: tf.constant(value, specs[key].dtype) for key, value in inputs.items()}
-            )
-        except tf.errors.InvalidArgumentError as error:
-            raise Refusal(grpc.StatusCode.INVALID_ARGUMENT, 400, error.message) from None
-        return {key: value.numpy() for key, value in answer.items()}
-
-    def GetModelMetadata(self, request, context):
-        assert request.metadata_field == ["signature_def"]
-        response = metadata_pb2.GetModelMetadataResponse()
-        try:
-            response.metadata["signature_def"].Pack(self.metadata(request.model_spec.name))
-        except Refusal as refusal:
-            context.abort(*refusal.args[::2])
-        return response
-
-    def Predict(self, request, context):
-        inputs = {key: tf.make_ndarray(value) for key, value in request.inputs.items()}
-        try:
-            answer = self.run(request.model_spec.name, request.model_spec.signature_name, inputs)
-        except Refusal as refusal:
-            context.abort(*refusal.args[::2])
-        return predict_pb2.PredictResponse(
-            outputs={k: tf.make_tensor_proto(v) for k, v in answer.items()}
-        )
-
-
-class Rest(BaseHTTPRequestHandler):
-    def do_GET(self):
-        def metadata(name):
-            found = json_format.MessageToDict(
-                self.server.models.metadata(name), preserving_proto_field_name=True
-            )
-            return {"metadata": {"signature_def": found}}
-
-        self.reply(metadata, "/metadata")
-
-    def do_POST(self):
-        def predict(name):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            answer = self.server.models.run(name, body["signature_name"], body["inputs"])
-            return {"outputs": {key: value.tolist() for key, value in answer.items()}}
-
-        self.reply(predict, ":predict")
-
-    def reply(self, compute, suffix):
-        try:
-            status, body = 200, compute(self.path.removeprefix("/v1/models/").removesuffix(suffix))
-        except Refusal as refusal:
-            status, body = refusal.args[1], {"error": refusal.args[2]}
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+BATCHING = {"enable_batching": "", "batching_parameters_file": "/config/batching.config"}
+SHAPE = (24, 40)
 
 
 @pytest.fixture(scope="module")
-def addresses(exported):
-    rest, server = ThreadingHTTPServer(("127.0.0.1", 0), Rest), grpc.server(ThreadPoolExecutor(2))
-    rest.models = Models(exported)
-    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(rest.models, server)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    threading.Thread(target=rest.serve_forever, daemon=True).start()
-    yield {"rest": f"http://127.0.0.1:{rest.server_port}", "grpc": f"grpc://127.0.0.1:{port}"}
-    rest.shutdown()
-    server.stop(0)
+def load():
+    return functools.cache(tf.saved_model.load)
 
 
 @pytest.fixture(params=["rest", "grpc"])
-def address(request, addresses):
-    return addresses[request.param]
+def serve(request, exported, load):
+    """Starts a server for an export, and gives a client of it that also holds the `server`."""
+    servers = []
+
+    def start(version, options={}, **flags):  # noqa: B006
+        version = exported(version).folder if isinstance(version, str) else version
+        servers.append(Server(version, load, **flags).__enter__())
+        client = Client(servers[-1].addresses[request.param], **options)
+        client.server = servers[-1]
+        return client
+
+    yield start
+    for server in servers:
+        server.__exit__()
 
 
-@pytest.mark.parametrize("name", ["cdp", "cdp-any"])
-def test_images(address, exported, name):
+def in_library(operator, stored):
+    y = ops.simulate(operator, scenes(operator, 1)[0])
+    return y, ldamp_tf.recover(
+        y, operator, "auto", stored / "denoiser.keras", 3, precision="float32"
+    )
+
+
+@pytest.mark.parametrize("name", ["cdp", "cdp-any", "shared_colour", "own"])
+def test_images(serve, exported, name):
     model = exported(name)
-    found = Client(address, name).recover(model.y, model.operator)
-    np.testing.assert_allclose(found, model.expected[..., 0], atol=1e-4)
+    found = serve(name).recover(model.y, model.operator)
+    np.testing.assert_allclose(model.operator.layout.to_planes(found), model.expected, atol=1e-4)
 
 
-def test_vectors(address, exported):
+def test_vectors(serve, exported):
     model = exported("sparse")
-    np.testing.assert_allclose(Client(address, "sparse").solve(model.y), model.expected, atol=1e-3)
+    np.testing.assert_allclose(serve("sparse").solve(model.y), model.expected, atol=1e-3)
 
 
-def test_failures_come_in_the_servers_words(address, exported):
+@pytest.mark.parametrize("kind", ["hadamard", "fourier"])
+def test_any_size_follows_a_scrambling_and_a_complex_image(kind, serve, stored, rng):
+    plain = operator_of(kind, (16, 32))
+    if kind == "fourier":
+        operator = ops.Fourier(plain.mask)
+    else:
+        operator = ops.Hadamard(plain.arrays["patterns"], (16, 32), rng.permutation(512))
+    y, expected = in_library(operator, stored)
+    np.testing.assert_allclose(
+        serve(f"{kind}-any").recover(y, operator), expected, atol=1e-3, strict=True
+    )
+
+
+def test_a_file_by_hand_may_have_other_types_and_leave_out_what_is_optional(serve, exported):
+    model = exported("block")
+    matrix = np.float64(model.operator.arrays["matrix"])
+    fields = {
+        "operator": b"block",
+        "shape": [24.0, 40, 1],
+        "matrix": matrix,
+        "y": model.y,
+        "mine": 1,
+    }
+    np.testing.assert_allclose(serve("block").recover(fields), model.expected[..., 0], atol=1e-4)
+
+
+def test_measurements_of_another_operator_are_refused(serve, exported, rng):
+    patterns = exported("hadamard").operator.arrays["patterns"]
+    for name, operator, words in [
+        ("cdp", ops.random_operator("cdp", SHAPE, 0.3, seed=1), "phases, samples"),
+        ("hadamard", ops.Hadamard(patterns, SHAPE, rng.permutation(2048)), "permutation"),
+        ("cdp-any", operator_of("shared_colour", SHAPE), "channels"),
+        ("cdp-any", operator_of("fourier", SHAPE), "kind"),
+    ]:
+        with pytest.raises(InputError, match=f"another operator, which differs in its {words};"):
+            serve(name).recover(ops.simulate(operator, scenes(operator, 1)[0]), operator)
+
+
+def test_failures_come_in_the_servers_words(serve, exported):
     y = exported("sparse").y
     with pytest.raises(ServerError, match=r"Servable not found for request: Latest\(gone\)"):
-        Client(address, "gone").solve(y)
-    with pytest.raises(ServerError, match="expected shape"):
-        Client(address, "sparse").solve(y[:, 1:])
-    with pytest.raises(ServerError, match=r"\[1\] are not valid"):
-        Client(address, "sparse").solve([y[0], y[1] * np.nan])
-    with pytest.raises(ServerError, match=r"(?i)deadline"):
-        Client(address, "slow", deadline=0.1).solve(y)
+        serve("sparse", {"name": "gone"}).solve(y)
+    with pytest.raises(ServerError, match=r"returns .*, not x"):
+        serve("cdp").solve(y)
 
 
-def test_measurements_of_another_operator_are_refused(address, exported):
+def test_a_bad_row_spoils_only_itself(serve, exported):
+    model = exported("sparse")
+    with pytest.raises(InvalidRows, match=r"\[1\] are not valid") as caught:
+        serve("sparse").solve([model.y[0], model.y[1] * np.nan])
+    np.testing.assert_allclose(caught.value.result[0], model.expected[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("scheme", ["http", "grpc"])
+def test_a_silent_server_misses_the_deadline(scheme):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = Client(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}", deadline=0.1)
+        with pytest.raises(ServerError, match=r"(?i)deadline"):
+            client.solve([1.0])
+
+
+def test_the_servers_own_time_limit_does_not_come_first(exported, load):
+    model = exported("sparse")
+    with Server(model.folder, load) as server:
+        server.seconds, client = 45, Client(server.addresses["rest"], deadline=60)
+        client.solve(model.y)
+        del server.flags["rest_api_timeout_in_ms"]
+        with pytest.raises(ServerError, match="--rest_api_timeout_in_ms"):
+            client.solve(model.y)
+
+
+def test_a_server_that_batches_gets_only_what_it_takes(serve, exported):
+    model, client = exported("cdp"), serve("cdp", **BATCHING)
+    y, expected = np.tile(model.y, (5, 1)), np.tile(model.expected[..., 0], (5, 1, 1))
+    np.testing.assert_allclose(client.recover(y, model.operator), expected, atol=1e-4)
+    assert client.server.rows == [32, 8]
+
+    client.server.most_batch, rows = 3, model.inputs["y"]
+    client.server.strangers = [rows[:1], np.nan * rows[:1], rows[:1, 1:]]
+    np.testing.assert_allclose(client.recover(y[:8], model.operator), expected[:8], atol=1e-4)
+    assert not client.server.strangers
+
+
+def test_a_wrong_shape_never_reaches_the_server(serve, exported):
+    client = serve("sparse", **BATCHING)
+    with pytest.raises(InputError, match=r"of 29 values, but .* of 30"):
+        client.solve(exported("sparse").y[:, 1:])
+    assert not client.server.rows
+
+
+@pytest.fixture(scope="module")
+def two_versions(exported, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("versions")
+    for number, name in enumerate(["sparse", "cdp-any"], 1):
+        shutil.copytree(exported(name).folder, folder / str(number))
+    return folder
+
+
+def test_every_version_is_served_whatever_its_form(serve, exported, two_versions, load):
+    vectors, images = exported("sparse"), exported("cdp-any")
+    client = serve(two_versions / "1")
+    client.recover(images.y, images.operator)
+    client.version = 1
+    np.testing.assert_allclose(client.solve(vectors.y), vectors.expected, atol=1e-3)
+    with pytest.raises(Refusal, match="0th-dimension"):
+        Server(two_versions / "1", load, **BATCHING)
+
+
+def test_batching_and_any_size_never_share_a_folder(exported, stored, tmp_path):
+    operator, model = operator_of("cdp", SHAPE), stored / "denoiser.keras"
+    shutil.copytree(exported("cdp-any").folder, tmp_path / "any" / "1")
+    with pytest.raises(InputError, match="takes any size"):
+        export.export_recovery(tmp_path / "any", operator, model=model, batching=True)
+    version = export.export_recovery(tmp_path, operator, "ldit", model, 1, batching=True)
+    assert Server(version).most_batch == wire.MOST_IMAGES
+    with pytest.raises(InputError, match="served with batching"):
+        export.export_recovery(tmp_path, operator, model=model, any_size=True)
+
+
+def test_an_export_without_a_description_is_still_checked(serve, exported, monkeypatch, rng):
+    described = Server.signatures
+
+    def as_before(self, number):
+        found = described(self, number)
+        del found.signature_def[wire.DESCRIBE]
+        return found
+
+    monkeypatch.setattr(Server, "signatures", as_before)
+    for name in ("shared_colour", "hadamard-any"):
+        test_images(serve, exported, name)
+    scrambled = ops.Hadamard(
+        exported("hadamard").operator.arrays["patterns"], SHAPE, rng.permutation(2048)
+    )
+    for name in ("hadamard", "hadamard-any"):
+        with pytest.raises(InputError, match="another operator"):
+            serve(name).recover(exported("hadamard").y, scrambled)
+
+
+def test_the_command_loads_no_tensorflow_and_keeps_the_good_frames(exported, load, tmp_path):
     model = exported("cdp")
-    with pytest.raises(InputError, match="another operator"):
-        Client(address, "cdp").recover(
-            model.y, random_operator("cdp", model.operator.image_shape[:2], 0.3, seed=1)
+    ldamp_tf.save_measurements(tmp_path / "m.npz", model.y[:2], model.operator)
+    fields = dict(np.load(tmp_path / "m.npz"))
+    fields["y"][1] = np.inf
+    np.savez(tmp_path / "m.npz", **fields)
+    with Server(model.folder, load) as server:
+        line = "-X importtime -m export.cli.client m.npz --output=x.npy --server="
+        line += server.addresses["grpc"]
+        result = subprocess.run(
+            [sys.executable, *line.split()], cwd=tmp_path, capture_output=True, text=True
         )
+    assert result.returncode == 3 and "[1] are not valid" in result.stderr
+    assert "tensorflow" not in result.stderr
+    np.testing.assert_allclose(np.load(tmp_path / "x.npy")[0], model.expected[0, ..., 0], atol=1e-4)
 
 
-def test_the_command(addresses, exported, run, tmp_path):
-    model = exported("cdp")
-    ldamp_tf.save_measurements(tmp_path / "m.npz", model.y[0], model.operator)
-    run(f"ldamp-client m.npz --server={addresses['grpc']} --name=cdp --output=x.npy")
-    np.testing.assert_allclose(np.load(tmp_path / "x.npy"), model.expected[0, ..., 0], atol=1e-4)
+def test_importing_the_client_loads_no_tensorflow_and_leaves_the_library_whole():
+    code = """if True:
+        import sys, export
+        assert "tensorflow" not in sys.modules
+        import ldamp_tf
+        assert "keras" in sys.modules and issubclass(export.ServerError, ldamp_tf.RecoveryError)
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)

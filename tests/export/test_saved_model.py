@@ -1,3 +1,4 @@
+import functools
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import yaml
+from catalogue import KINDS
 from google.protobuf import (
     descriptor_pb2,
     descriptor_pool,
@@ -14,29 +16,27 @@ from google.protobuf import (
     text_format,
     wrappers_pb2,
 )
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from model_server import meta_graph
 from tensorflow.python.framework import kernels
 from tensorflow_serving.apis import prediction_log_pb2
 from tensorflow_serving.config import model_server_config_pb2
 
 import export
 import ldamp_tf
+from export import signatures
 from ldamp_tf import RecoveryError
-from ldamp_tf.inference import models
+from ldamp_tf.inference import compiled, models
 from ldamp_tf.inference.compiled import Compiled
+from ldamp_tf.inference.pipeline import restore
 from ldamp_tf.operators import random_operator
 
 NAMES = [
-    *("cdp", "gaussian", "binary", "block", "fourier", "hadamard", "coils", "own", "colour"),
-    *("shared_colour", "dense-ldamp", "cdp-ldit", "cdp-any", "complex-any", "binary-any"),
-    *("block-any", "fourier-any", "hadamard-any", "coils-any"),
+    *KINDS,
+    *(f"{kind}-any" for kind in KINDS),
+    *("binary", "own", "colour", "shared_colour", "dense-ldamp", "cdp-ldit", "complex-any"),
     *("sparse", "sparse-nonnegative", "sparse-complex"),
 ]
 INVALID_ARGUMENT = 3
-
-
-def meta_graph(folder):
-    return SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0]
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +131,7 @@ def test_every_compute_op_has_a_gpu_kernel(name, exported):
     assert {node.op for node in computing if not has_kernel(node)} == set()
 
 
-@pytest.mark.parametrize("name", ["cdp", "gaussian", "block", "fourier"])
+@pytest.mark.parametrize("name", ["cdp", "matrix", "block", "fourier"])
 def test_built_in_image_models_compile_under_xla(name, exported):
     model = exported(name)
     loaded = tf.saved_model.load(str(model.folder))
@@ -174,10 +174,8 @@ def test_assets_parse_and_fit_together(exported):
             for source, target, _ in (v.split(":") for v in service["volumes"])
         }
         assert mounts[config.model_config_list.config[0].base_path] == version.parent
-        files = [Path(flag.split("=")[1]) for flag in service["command"] if "=" in flag]
-        assert len(files) == 2 and all(
-            (mounts[str(file.parent)] / file.name).exists() for file in files
-        )
+        files = [Path(flag.split("=")[1]) for flag in service["command"] if "file=" in flag]
+        assert files and all((mounts[str(file.parent)] / file.name).exists() for file in files)
     assert not (exported("cdp-any").folder / "assets.extra" / "batching.config").exists()
 
     loaded = tf.saved_model.load(str(version))
@@ -190,7 +188,7 @@ def test_assets_parse_and_fit_together(exported):
 
 
 def test_the_operator_and_the_weights_are_stored_once(exported):
-    model = exported("gaussian")
+    model = exported("matrix")
     size = sum(file.stat().st_size for file in model.folder.rglob("*") if file.is_file())
     matrix = model.operator.arrays["matrix"].numpy().nbytes
     assert size < models.SHIPPED.stat().st_size + 1.5 * matrix
@@ -199,7 +197,7 @@ def test_the_operator_and_the_weights_are_stored_once(exported):
 def test_versions_count_up_and_a_failed_check_publishes_nothing(
     run, tmp_path, monkeypatch, exported
 ):
-    model = exported("gaussian")
+    model = exported("matrix")
     ldamp_tf.save_measurements(tmp_path / "m.npz", model.y[0], model.operator)
     (tmp_path / "served" / "9").mkdir(parents=True)
     result = run("ldamp-export --measurements=m.npz --iterations=1 --output=served")
@@ -211,3 +209,21 @@ def test_versions_count_up_and_a_failed_check_publishes_nothing(
             tmp_path / "served", random_operator("gaussian", (24, 24), 0.3), iterations=1
         )
     assert sorted(path.name for path in (tmp_path / "served").iterdir()) == ["10", "9"]
+
+
+def test_a_long_request_goes_through_in_chunks(exported, stored, monkeypatch):
+    model, sizes = exported("cdp"), []
+
+    def watched(solver, rows):
+        tf.numpy_function(lambda count: sizes.append(count) or True, [tf.shape(rows)[0]], tf.bool)
+        return restore(solver, rows)
+
+    monkeypatch.setattr(compiled, "CHUNK_PIXELS", 3 * model.operator.pixels)
+    monkeypatch.setattr(signatures, "restore", watched)
+    solving = functools.partial(
+        compiled.solver_for, ldamp_tf.load_model(stored / "denoiser.keras"), iterations=3
+    )
+    (signature,) = signatures.built_in(solving, model.operator, "float32").signatures
+    answer = tf.function(signature.function, signature.specs, autograph=False)(model.inputs["y"])
+    np.testing.assert_allclose(answer["image"], model.expected, atol=1e-4)
+    assert sizes == [3, 3, 3]

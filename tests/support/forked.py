@@ -18,7 +18,9 @@ MOST_MEMORY = 6 * 2**30
 BINARIES = {entry.name: entry for entry in importlib.metadata.distribution("ldamp-tf").entry_points}
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["ldamp_tf", "trainers.ldamp", "trainers.asista", "export"])
+CONTEXT.set_forkserver_preload(
+    ["ldamp_tf", "trainers.ldamp", "trainers.asista", "export.saved_model"]
+)
 
 
 class Result(NamedTuple):

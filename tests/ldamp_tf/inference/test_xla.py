@@ -1,0 +1,30 @@
+"""Keras turns XLA on for any GPU, so a bound model must give the same with it."""
+
+import keras
+import numpy as np
+import pytest
+from catalogue import KINDS, operator_of, scenes
+
+import ldamp_tf
+from ldamp_tf.operators import simulate
+
+
+@pytest.mark.parametrize("name", [*KINDS, "shared_colour"])
+def test_it_predicts_and_fits_the_same(name, stored):
+    operator, results = operator_of(name, (16, 24)), []
+    images = scenes(operator, 2)
+    for jit_compile in (False, True):
+        model = ldamp_tf.bind(operator, model=stored / "denoiser.keras", iterations=2)
+        y = np.stack([simulate(operator, image) for image in images])
+        y = y.view(np.float32).reshape(2, *model.y_shape[1:])
+        before = np.concatenate([weight.numpy().ravel() for weight in model.trainable_weights])
+        model.compile(keras.optimizers.SGD(1.0), "mse", jit_compile=jit_compile)
+        assert model.jit_compile == jit_compile
+        found = model.predict(y, verbose=0)
+        model.fit(y, operator.layout.to_planes(images), shuffle=False, verbose=0)
+        after = np.concatenate([weight.numpy().ravel() for weight in model.trainable_weights])
+        results.append((found, after - before))
+    for plain, compiled in zip(*results, strict=True):
+        assert np.isfinite(plain).all() and plain.any()
+        np.testing.assert_allclose(compiled, plain, atol=2e-3 * np.abs(plain).max())
+    assert "int32" not in {weight.dtype for weight in model.weights}  # It would stay on the host.

@@ -1,0 +1,44 @@
+"""A small operator of each registered kind, and some other forms, for tests that loop over all."""
+
+import numpy as np
+import skimage
+import tensorflow as tf
+
+from ldamp_tf import operators as ops
+from ldamp_tf.operators import registry
+
+KINDS = sorted(
+    kind for kind, cls in registry.KINDS.items() if cls.__module__.startswith("ldamp_tf")
+)
+
+
+def operator_of(name, shape):
+    """A kind that cannot be simulated needs a case here."""
+    rng, pixels = np.random.default_rng(0), shape[0] * shape[1]
+    match name:
+        case "binary":
+            return ops.Matrix(rng.integers(2, size=(300, pixels)), shape)
+        case "dense":
+            return ops.Matrix(rng.standard_normal((2 * pixels, pixels)), shape)
+        case "complex":
+            return ops.Matrix(rng.standard_normal((150, 2 * pixels)).view(complex), shape)
+        case "block":
+            return ops.Blocks(rng.standard_normal((40, 144)), shape)
+        case "multicoil":
+            maps = rng.standard_normal((2, shape[0], 2 * shape[1])).view(complex)
+            return ops.MultiCoil(rng.random(shape) < 0.3, maps)
+        case "own":
+            matrix = tf.Variable(rng.standard_normal((300, pixels), np.float32))
+            return ops.Custom(tf.linalg.LinearOperatorFullMatrix(matrix), shape)
+        case "shared_colour":
+            return ops.Colour(ops.random_operator("cdp", shape, 0.3))
+        case "colour":
+            return ops.random_operator("cdp", (*shape, 3), 0.3)
+    return ops.random_operator(registry.KINDS[name].simulated_as, shape, 0.3)
+
+
+def scenes(operator, count):
+    """Crops of a photograph, in the operator's layout."""
+    layout, photo = operator.layout, skimage.data.astronaut()[::8, ::8] / 255
+    crops = [photo[3 * k :, 3 * k :][: layout.height, : layout.width] for k in range(count)]
+    return layout.to_images(np.take(crops, np.arange(layout.channels) % 3, -1))
