@@ -15,12 +15,14 @@ import tensorflow as tf
 from asista_tf.unfolded.loading import sparse_model
 from asista_tf.unfolded.model import SparseModel
 from export import assets, signatures, sparse, wire
+from export.loading import Loaded
 from export.signatures import Servable
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError, RecoveryError
 from ldamp_tf.denoisers.precision import fastest_precision
 from ldamp_tf.inference import models
 from ldamp_tf.inference.compiled import solver_for
+from ldamp_tf.likelihoods import Likelihood
 from ldamp_tf.operators import Operator
 
 TOLERANCES = {"float32": 1e-4, "bfloat16": 5e-2}
@@ -37,13 +39,14 @@ def export_recovery(
     precision: str = "float32",
     name: str = "ldamp",
     batching: bool = False,
+    likelihood: Likelihood | None = None,
 ) -> Path:
     """Exports what `recover` does, and returns the new version's folder.
 
     With `any_size`, requests bring the operator's arrays, and `operator` only shows their kind.
     """
     frozen = models.freeze(models.copy_model(models.load_model(model)))
-    solving = functools.cache(lambda own: solver_for(frozen, own, method, iterations))
+    solving = functools.cache(lambda own: solver_for(frozen, own, method, iterations, likelihood))
     if precision == "auto":
         precision = fastest_precision(solving(operator).network.probes)
     servable = (signatures.any_size if any_size else signatures.built_in)(
@@ -89,12 +92,14 @@ def _write(folder: Path, servable: Servable) -> None:
     archive = keras.export.ExportArchive()  # It keeps just the variables that the graph reads.
 
     def add(name: str, function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Any:
-        return archive.add_endpoint(name, tf.function(function, specs, autograph=False), specs)
+        # Saving traces each endpoint again, so an endpoint only calls what is traced here.
+        traced = tf.function(function, autograph=False).get_concrete_function(*specs)
+        return archive.add_endpoint(name, lambda *inputs: traced(*inputs), specs)
 
     default, *others = servable.signatures
-    traced = add("serve", default.function, default.specs)  # The first also becomes the default.
+    serve = add("serve", default.function, default.specs)  # The first also becomes the default.
     if servable.alias:
-        archive.add_endpoint(servable.alias, traced, default.specs)
+        archive.add_endpoint(servable.alias, serve, default.specs)
     for signature in others:
         add(signature.name, signature.function, signature.specs)
     if servable.description:
@@ -110,10 +115,9 @@ def _write(folder: Path, servable: Servable) -> None:
 
 
 def _check(folder: Path, servable: Servable, tolerance: float) -> None:
-    loaded = tf.saved_model.load(str(folder))
+    loaded = Loaded(folder)
     for signature in servable.signatures:
-        inputs = {key: tf.constant(value) for key, value in signature.request.items()}
-        answer = loaded.signatures[signature.name](**inputs)
+        answer = loaded(signature.request, signature.name)
         if not np.all(answer["valid"]):
             raise RecoveryError(
                 "the method fails on a test request, so nothing was exported; try auto"

@@ -1,6 +1,5 @@
 """What a server computes: the functions behind its signatures, each with a test request."""
 
-import copy
 import dataclasses
 from collections.abc import Callable, Sequence
 
@@ -120,10 +119,11 @@ def _for_any_size(solver: Solver, variant: forms.Variant, precision: str, name: 
         fits = checks.require(tf.equal(found, own.samples), message, found, own.samples)
         with tf.control_dependencies(fits):
             y = tf.identity(y)
-        prepared = Solver.of(solver.network, own, solver.likelihood)
-        return _answer(copy.replace(prepared, colours=solver.colours), y, precision)
+        return _answer(Solver.of(solver.network, own, solver.likelihood), y, precision)
 
-    return Signature(serve, specs, {"y": y, **arrays}, _checker(solver, precision, y), name)
+    # A request's operator is taken as it comes, with none of the library's conditioning.
+    plain = Solver.of(solver.network, variant.operator, solver.likelihood)
+    return Signature(serve, specs, {"y": y, **arrays}, _checker(plain, precision, y), name)
 
 
 def _answer(solver: Solver, y: tf.Tensor, precision: str) -> Tensors:
@@ -147,7 +147,8 @@ def _test_measurements(operator: Operator) -> np.ndarray:
 
 def _checker(solver: Solver, precision: str, y: np.ndarray) -> Callable[[Tensors], float]:
     def mismatch(answer: Tensors) -> float:
-        expected = compiled.Compiled(solver, solver.network, precision)(y, None).image
+        with using_precision(solver.network, precision):
+            expected = restore(solver, tf.constant(y)).image
         return float(np.abs(answer["image"] - expected).max() / np.ptp(expected))
 
     return mismatch

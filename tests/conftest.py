@@ -1,4 +1,6 @@
+import functools
 import gc
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -13,6 +15,9 @@ from ldamp_tf.files import collections
 
 gc.freeze()  # Tracing is much faster when collections skip TensorFlow's own objects.
 gc.set_threshold(100_000)
+if not os.environ.get("LDAMP_OP_STACKS"):  # Noting where each op was made is a fifth of tracing.
+    tf_stack = importlib.import_module("tensorflow.python.util.tf_stack")
+    tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
 settings.register_profile("quick", max_examples=6, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

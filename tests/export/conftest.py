@@ -1,11 +1,15 @@
 """One export of each kind, with requests and the library's answers to them."""
 
+import functools
+import os
 from pathlib import Path
 from typing import NamedTuple
 
+import filelock
+import keras
 import numpy as np
 import pytest
-from catalogue import operator_of, scenes
+from catalogue import operator_of, scenes, untraced
 
 import asista_tf
 import export
@@ -16,6 +20,8 @@ from export import wire
 from ldamp_tf import operators as ops
 from ldamp_tf.denoisers import Bank, DnCNN
 from ldamp_tf.files.measurements import fields_of
+from ldamp_tf.inference.methods import METHODS
+from ldamp_tf.likelihoods import Gaussian
 
 SHAPE, OTHER_SHAPE = (24, 40), (35, 18)
 
@@ -28,24 +34,35 @@ class Exported(NamedTuple):
     operator: object = None
 
 
+def image_options(name, model):
+    """A name is a kind of operator and any of `any`, `plain`, `shipped` and a method.
+
+    The default likelihood triples a graph, and the time to trace it. `plain` leaves it out.
+    """
+    kind, *words = name.split("-")
+    options = {"iterations": 2, "model": None if "shipped" in words else model}
+    options["method"] = next((word for word in words if word in METHODS), "auto")
+    if "ldamp" in words:
+        keras.utils.set_random_seed(0)
+        options |= {"model": Bank([DnCNN(3, 4), DnCNN(3, 4)], [0, 100, 1000]), "iterations": 1}
+    if "plain" in words and operator_of(kind, SHAPE).detector is None:
+        options["likelihood"] = Gaussian()
+    return kind, "any" in words, options
+
+
 def export_image(name, folder, model):
-    kind, _, variant = name.partition("-")
-    options = {"iterations": 3, "method": variant if variant.startswith("ld") else "auto"}
-    options["model"] = None if name == "matrix" else model
-    if variant == "ldamp":
-        options["model"] = Bank([DnCNN(3, 4) for _ in range(2)], [0, 100, 1000])
-        options["iterations"] = 1
-    operator = operator_of(kind, SHAPE)
-    version = export.export_recovery(folder, operator, any_size=variant == "any", **options)
-    if variant == "any":
-        operator = operator_of(kind, OTHER_SHAPE)
+    kind, any_size, options = image_options(name, model)
+    if not folder.exists():
+        export.export_recovery(folder, operator_of(kind, SHAPE), any_size=any_size, **options)
+    operator = operator_of(kind, OTHER_SHAPE if any_size else SHAPE)
     y = np.stack([ops.simulate(operator, image) for image in scenes(operator, 8)])
     inputs = {"y": wire.measurements(y, operator)[0]}
-    if variant == "any":
+    if any_size:
         arrays = fields_of(operator) | {"shape": np.array(OTHER_SHAPE)}
         inputs |= {name: wire.encode(array) for name, array in arrays.items() if array.ndim}
-    image = ldamp_tf.recover(y, operator, precision="float32", **options)
-    return Exported(version, inputs, operator.layout.to_planes(image), y, operator)
+    with untraced():
+        image = ldamp_tf.recover(y, operator, precision="float32", **options)
+    return Exported(folder / "1", inputs, operator.layout.to_planes(image), y, operator)
 
 
 def export_vectors(name, folder):
@@ -58,20 +75,23 @@ def export_vectors(name, folder):
     )
     y = synthetic.sample(matrix, 8, 1, nonnegative)[1]
     x = asista_tf.solve(y, matrix, 3.0, model=model, nonnegative=nonnegative)
-    return Exported(export.export_sparse(folder, model), {"y": wire.encode(y)}, wire.encode(x), y)
+    if not folder.exists():
+        export.export_sparse(folder, model)
+    return Exported(folder / "1", {"y": wire.encode(y)}, wire.encode(x), y)
 
 
 @pytest.fixture(scope="session")
 def exported(tmp_path_factory, stored):
-    known, small = {}, stored / "denoiser.keras"
+    """Each export is written once, for all the processes of a parallel run."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
+    @functools.cache
     def get(name):
-        if name not in known:
-            folder = tmp_path_factory.mktemp(name)
-            is_sparse = name.startswith("sparse")
-            known[name] = (
-                export_vectors(name, folder) if is_sparse else export_image(name, folder, small)
-            )
-        return known[name]
+        folder = root / f"exported-{name}"
+        with filelock.FileLock(root / f"{name}.lock"):
+            if name.startswith("sparse"):
+                return export_vectors(name, folder)
+            return export_image(name, folder, stored / "denoiser.keras")
 
     return get

@@ -1,10 +1,12 @@
 """Runs SavedModels through TensorFlow's C API, as TF Serving's loader does, with NumPy alone.
 
-Usage: python native_loader.py LIBRARY JOBS.json. A job names a model, its tensors, an .npz of
-inputs and an .npz to write; a failure is written as `code` and `message`.
+Usage: python native_loader.py LIBRARY. Each line of input names a job's JSON file, and is echoed
+when the job is done. A job names a model, its tensors, the session's settings, an .npz of inputs and
+an .npz to write; a failure is written as `code` and `message`.
 """
 
 import ctypes
+import functools
 import json
 import sys
 from pathlib import Path
@@ -17,6 +19,7 @@ PROTOTYPES = {
     "TF_NewStatus": (POINTER,),
     "TF_NewGraph": (POINTER,),
     "TF_NewSessionOptions": (POINTER,),
+    "TF_SetConfig": (None, POINTER, TEXT, SIZE, POINTER),
     "TF_GetCode": (INT, POINTER),
     "TF_Message": (TEXT, POINTER),
     "TF_LoadSessionFromSavedModel": (POINTER, POINTER, POINTER, TEXT, POINTER, INT, *[POINTER] * 3),
@@ -47,11 +50,12 @@ class Port(ctypes.Structure):
 
 
 class Session:
-    def __init__(self, api, folder):
+    def __init__(self, api, folder, config):
         self.api, self.graph, self.status = api, api.TF_NewGraph(), api.TF_NewStatus()
-        tags = (TEXT * 1)(b"serve")
+        tags, options = (TEXT * 1)(b"serve"), api.TF_NewSessionOptions()
+        api.TF_SetConfig(options, config, len(config), self.status)
         self.handle = api.TF_LoadSessionFromSavedModel(
-            api.TF_NewSessionOptions(),
+            options,
             None,
             folder.encode(),
             tags,
@@ -94,17 +98,18 @@ class Session:
         return np.frombuffer(data, DTYPES[api.TF_TensorType(tensor)]).reshape(shape)
 
 
-def main(library, jobs):
+def main(library):
     api = ctypes.CDLL(library)
     for name, (result, *arguments) in PROTOTYPES.items():
         getattr(api, name).restype, getattr(api, name).argtypes = result, arguments
-    sessions = {}
-    for job in json.loads(Path(jobs).read_text()):
-        if job["model"] not in sessions:
-            sessions[job["model"]] = Session(api, job["model"])
+    open_session = functools.lru_cache(1)(functools.partial(Session, api))
+    for line in sys.stdin:
+        job = json.loads(Path(line.strip()).read_text())
+        session = open_session(job["model"], bytes.fromhex(job["config"]))
         feeds = {job["feeds"][name]: array for name, array in np.load(job["inputs"]).items()}
-        np.savez(job["outputs"], **sessions[job["model"]].run(feeds, job["fetches"]))
-    assert not {"tensorflow", "keras", "ldamp_tf"} & sys.modules.keys()
+        np.savez(job["outputs"], **session.run(feeds, job["fetches"]))
+        assert not {"tensorflow", "keras", "ldamp_tf"} & sys.modules.keys()
+        print(line, end="", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,15 +8,17 @@ import sys
 
 import numpy as np
 import pytest
-import tensorflow as tf
-from catalogue import operator_of, scenes
+from catalogue import operator_of, scenes, untraced
 from model_server import Refusal, Server
 
 import export
 import ldamp_tf
-from export import Client, InvalidRows, ServerError, wire
+from export import Client, InvalidRows, ServerError, forms, wire
+from export.description import Description, normalised
+from export.loading import Loaded
 from ldamp_tf import InputError
 from ldamp_tf import operators as ops
+from ldamp_tf.likelihoods import Gaussian
 
 BATCHING = {"enable_batching": "", "batching_parameters_file": "/config/batching.config"}
 SHAPE = (24, 40)
@@ -24,7 +26,7 @@ SHAPE = (24, 40)
 
 @pytest.fixture(scope="module")
 def load():
-    return functools.cache(tf.saved_model.load)
+    return functools.cache(Loaded)
 
 
 @pytest.fixture(params=["rest", "grpc"])
@@ -46,12 +48,12 @@ def serve(request, exported, load):
 
 def in_library(operator, stored):
     y = ops.simulate(operator, scenes(operator, 1)[0])
-    return y, ldamp_tf.recover(
-        y, operator, "auto", stored / "denoiser.keras", 3, precision="float32"
-    )
+    with untraced():
+        options = {"precision": "float32", "likelihood": Gaussian()}
+        return y, ldamp_tf.recover(y, operator, "auto", stored / "denoiser.keras", 2, **options)
 
 
-@pytest.mark.parametrize("name", ["cdp", "cdp-any", "shared_colour", "own"])
+@pytest.mark.parametrize("name", ["cdp", "cdp-any-plain", "shared_colour-plain", "own-plain"])
 def test_images(serve, exported, name):
     model = exported(name)
     found = serve(name).recover(model.y, model.operator)
@@ -72,33 +74,41 @@ def test_any_size_follows_a_scrambling_and_a_complex_image(kind, serve, stored, 
         operator = ops.Hadamard(plain.arrays["patterns"], (16, 32), rng.permutation(512))
     y, expected = in_library(operator, stored)
     np.testing.assert_allclose(
-        serve(f"{kind}-any").recover(y, operator), expected, atol=1e-3, strict=True
+        serve(f"{kind}-any-plain").recover(y, operator), expected, atol=1e-3, strict=True
     )
 
 
 def test_a_file_by_hand_may_have_other_types_and_leave_out_what_is_optional(serve, exported):
-    model = exported("block")
-    matrix = np.float64(model.operator.arrays["matrix"])
+    model = exported("block-any-plain")
     fields = {
         "operator": b"block",
-        "shape": [24.0, 40, 1],
-        "matrix": matrix,
+        "shape": [35.0, 18, 1],
+        "matrix": np.float64(model.operator.arrays["matrix"]),
         "y": model.y,
         "mine": 1,
     }
-    np.testing.assert_allclose(serve("block").recover(fields), model.expected[..., 0], atol=1e-4)
+    found = serve("block-any-plain").recover(fields)
+    np.testing.assert_allclose(found, model.expected[..., 0], atol=1e-4)
 
 
-def test_measurements_of_another_operator_are_refused(serve, exported, rng):
-    patterns = exported("hadamard").operator.arrays["patterns"]
+def test_measurements_of_another_operator_are_refused(serve):
     for name, operator, words in [
         ("cdp", ops.random_operator("cdp", SHAPE, 0.3, seed=1), "phases, samples"),
-        ("hadamard", ops.Hadamard(patterns, SHAPE, rng.permutation(2048)), "permutation"),
-        ("cdp-any", operator_of("shared_colour", SHAPE), "channels"),
-        ("cdp-any", operator_of("fourier", SHAPE), "kind"),
+        ("cdp", operator_of("cdp", SHAPE).replace(detector=Gaussian()), "likelihood"),
+        ("cdp-any-plain", operator_of("shared_colour", SHAPE), "channels"),
+        ("cdp-any-plain", operator_of("fourier", SHAPE), "kind"),
     ]:
         with pytest.raises(InputError, match=f"another operator, which differs in its {words};"):
             serve(name).recover(ops.simulate(operator, scenes(operator, 1)[0]), operator)
+
+
+def test_a_built_in_operator_refuses_an_array_that_it_lacks(rng):
+    plain = operator_of("hadamard", SHAPE)
+    described = Description([variant.form(wire.DEFAULT, False) for variant in forms.same_as(plain)])
+    fields = forms.fields_for(plain, described) | {"y": np.zeros(plain.samples)}
+    described.form_for(normalised(fields), "ldamp")
+    with pytest.raises(InputError, match="differs in its permutation;"):
+        described.form_for(normalised(fields | {"permutation": rng.permutation(2048)}), "ldamp")
 
 
 def test_failures_come_in_the_servers_words(serve, exported):
@@ -156,13 +166,13 @@ def test_a_wrong_shape_never_reaches_the_server(serve, exported):
 @pytest.fixture(scope="module")
 def two_versions(exported, tmp_path_factory):
     folder = tmp_path_factory.mktemp("versions")
-    for number, name in enumerate(["sparse", "cdp-any"], 1):
+    for number, name in enumerate(["sparse", "cdp-any-plain"], 1):
         shutil.copytree(exported(name).folder, folder / str(number))
     return folder
 
 
 def test_every_version_is_served_whatever_its_form(serve, exported, two_versions, load):
-    vectors, images = exported("sparse"), exported("cdp-any")
+    vectors, images = exported("sparse"), exported("cdp-any-plain")
     client = serve(two_versions / "1")
     client.recover(images.y, images.operator)
     client.version = 1
@@ -173,7 +183,7 @@ def test_every_version_is_served_whatever_its_form(serve, exported, two_versions
 
 def test_batching_and_any_size_never_share_a_folder(exported, stored, tmp_path):
     operator, model = operator_of("cdp", SHAPE), stored / "denoiser.keras"
-    shutil.copytree(exported("cdp-any").folder, tmp_path / "any" / "1")
+    shutil.copytree(exported("cdp-any-plain").folder, tmp_path / "any" / "1")
     with pytest.raises(InputError, match="takes any size"):
         export.export_recovery(tmp_path / "any", operator, model=model, batching=True)
     version = export.export_recovery(tmp_path, operator, "ldit", model, 1, batching=True)
@@ -191,14 +201,15 @@ def test_an_export_without_a_description_is_still_checked(serve, exported, monke
         return found
 
     monkeypatch.setattr(Server, "signatures", as_before)
-    for name in ("shared_colour", "hadamard-any"):
+    for name in ("shared_colour-plain", "hadamard-any-plain"):
         test_images(serve, exported, name)
-    scrambled = ops.Hadamard(
-        exported("hadamard").operator.arrays["patterns"], SHAPE, rng.permutation(2048)
-    )
-    for name in ("hadamard", "hadamard-any"):
+    patterns = operator_of("hadamard", SHAPE).arrays["patterns"]
+    for name, operator in {
+        "cdp": ops.random_operator("cdp", SHAPE, 0.3, seed=1),
+        "hadamard-any-plain": ops.Hadamard(patterns, SHAPE, rng.permutation(2048)),
+    }.items():
         with pytest.raises(InputError, match="another operator"):
-            serve(name).recover(exported("hadamard").y, scrambled)
+            serve(name).recover(ops.simulate(operator, scenes(operator, 1)[0]), operator)
 
 
 def test_the_command_loads_no_tensorflow_and_keeps_the_good_frames(exported, load, tmp_path):

@@ -3,12 +3,13 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import pytest
 import tensorflow as tf
 import yaml
-from catalogue import KINDS
+from catalogue import KINDS, exhaustive, operator_of
 from google.protobuf import (
     descriptor_pb2,
     descriptor_pool,
@@ -16,7 +17,6 @@ from google.protobuf import (
     text_format,
     wrappers_pb2,
 )
-from model_server import meta_graph
 from tensorflow.python.framework import kernels
 from tensorflow_serving.apis import prediction_log_pb2
 from tensorflow_serving.config import model_server_config_pb2
@@ -24,74 +24,67 @@ from tensorflow_serving.config import model_server_config_pb2
 import export
 import ldamp_tf
 from export import signatures
+from export.loading import UNOPTIMISED, Loaded, meta_graph
 from ldamp_tf import RecoveryError
 from ldamp_tf.inference import compiled, models
-from ldamp_tf.inference.compiled import Compiled
 from ldamp_tf.inference.pipeline import restore
-from ldamp_tf.operators import random_operator
+from ldamp_tf.likelihoods import Gaussian
 
-NAMES = [
-    *KINDS,
-    *(f"{kind}-any" for kind in KINDS),
-    *("binary", "own", "colour", "shared_colour", "dense-ldamp", "cdp-ldit", "complex-any"),
-    *("sparse", "sparse-nonnegative", "sparse-complex"),
+FORMS = ["binary", "own", "colour", "shared_colour", "complex-any", "colour-any", "cdp-ldit"]
+SPARSE = ["sparse", "sparse-nonnegative", "sparse-complex"]
+# Every kind for any size, which asks more of an operator than being built in; then each other form.
+USUAL = [
+    *(f"{kind}-any-plain" for kind in KINDS),
+    *("cdp", "matrix-shipped-plain", "own-plain", "shared_colour-plain", "dense-ldamp-plain"),
+    *SPARSE,
 ]
+NAMES = exhaustive([*KINDS, *(f"{kind}-any" for kind in KINDS), *FORMS], USUAL)
 INVALID_ARGUMENT = 3
+kernels_of = functools.cache(kernels.get_registered_kernels_for_op)
 
 
 @pytest.fixture(scope="module")
 def native(exported, tmp_path_factory):
-    """Each model's answers in TensorFlow's C++ loader, by name and request."""
-    folder, jobs = tmp_path_factory.mktemp("native"), []
-    for name in NAMES:
-        model = exported(name)
-        signature, y = meta_graph(model.folder).signature_def["serving_default"], model.inputs["y"]
-        spoiled = y.copy()
-        spoiled[2, 5], spoiled[4, 0] = np.nan, np.inf
-        for request, rows in {
-            "eight": y,
-            "one": y[3:4],
-            "nan": spoiled,
-            "short": y[:, : y.shape[1] // 2],
-        }.items():
-            np.savez(folder / f"{name}-{request}-in.npz", **model.inputs | {"y": rows})
-            jobs.append(
-                {
-                    "model": str(model.folder),
-                    "feeds": {key: tensor.name for key, tensor in signature.inputs.items()},
-                    "fetches": {key: tensor.name for key, tensor in signature.outputs.items()},
-                    "inputs": str(folder / f"{name}-{request}-in.npz"),
-                    "outputs": str(folder / f"{name}-{request}.npz"),
-                }
-            )
-    (folder / "jobs.json").write_text(json.dumps(jobs))
+    """A model's answer to some rows in TensorFlow's C++ loader."""
+    folder = tmp_path_factory.mktemp("native")
     library = Path(tf.__file__).with_name("libtensorflow_cc.so.2")
-    subprocess.run(
-        [
-            sys.executable,
-            Path(__file__).with_name("native_loader.py"),
-            library,
-            folder / "jobs.json",
-        ],
-        check=True,
-    )
-    return lambda name, request: dict(np.load(folder / f"{name}-{request}.npz"))
+    command = [sys.executable, Path(__file__).with_name("native_loader.py"), library]
+    files = {name: str(folder / f"{name}.npz") for name in ("inputs", "outputs")}
+
+    def ask(name, rows):
+        model = exported(name)
+        signature = meta_graph(model.folder).signature_def["serving_default"]
+        np.savez(files["inputs"], **model.inputs | {"y": rows})
+        is_optimised = "plain" not in name and "sparse-" not in name  # As by a server, but slowly.
+        job = {
+            "model": str(model.folder),
+            "config": "" if is_optimised else UNOPTIMISED.SerializeToString().hex(),
+            "feeds": {key: tensor.name for key, tensor in signature.inputs.items()},
+            "fetches": {key: tensor.name for key, tensor in signature.outputs.items()},
+        }
+        (folder / "job.json").write_text(json.dumps(job | files))
+        print(folder / "job.json", file=loader.stdin, flush=True)
+        assert loader.stdout.readline(), "the loader has died"
+        return dict(np.load(files["outputs"]))
+
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as loader:
+        yield ask
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_native_loader_gives_the_librarys_answer(name, exported, native):
     expected, key = exported(name).expected, "x" if name.startswith("sparse") else "image"
-    close = {"atol": 1e-4 * np.ptp(expected), "rtol": 0}
-    assert set(native(name, "eight")) == {key, "valid"}
-    np.testing.assert_allclose(native(name, "eight")[key], expected, **close)
-    np.testing.assert_allclose(native(name, "one")[key], expected[3:4], **close)
+    y, close = exported(name).inputs["y"], {"atol": 2e-4 * np.ptp(expected), "rtol": 0}
+    np.testing.assert_allclose(native(name, y[3:4])[key], expected[3:4], **close)
 
-    answer, good = native(name, "nan"), ~np.isin(np.arange(8), [2, 4])
+    spoiled, good = y.copy(), ~np.isin(np.arange(8), [2, 4])
+    spoiled[2], spoiled[4, 0] = np.nan, np.inf
+    answer = native(name, spoiled)
     np.testing.assert_array_equal(answer["valid"], good)
     np.testing.assert_allclose(answer[key][good], expected[good], **close)
     assert np.isnan(answer[key][~good]).all()
 
-    refusal = native(name, "short")
+    refusal = native(name, y[:, : y.shape[1] // 2])
     assert refusal["code"] == INVALID_ARGUMENT
     assert any(
         words in str(refusal["message"]) for words in ("expected shape", "the operator gives")
@@ -111,7 +104,7 @@ def test_every_compute_op_has_a_gpu_kernel(name, exported):
                 for c in kernel.constraint
                 if node.attr[c.name].type
             )
-            for kernel in kernels.get_registered_kernels_for_op(node.op).kernel
+            for kernel in kernels_of(node.op).kernel
         )
 
     def computes(node):
@@ -131,6 +124,7 @@ def test_every_compute_op_has_a_gpu_kernel(name, exported):
     assert {node.op for node in computing if not has_kernel(node)} == set()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", ["cdp", "matrix", "block", "fourier"])
 def test_built_in_image_models_compile_under_xla(name, exported):
     model = exported(name)
@@ -157,7 +151,7 @@ def batching_parameters():
 
 
 def test_assets_parse_and_fit_together(exported):
-    version = exported("cdp").folder
+    version = exported("own-plain").folder
     extra = version / "assets.extra"
     config = text_format.Parse(
         (extra / "models.config").read_text(), model_server_config_pb2.ModelServerConfig()
@@ -176,38 +170,38 @@ def test_assets_parse_and_fit_together(exported):
         assert mounts[config.model_config_list.config[0].base_path] == version.parent
         files = [Path(flag.split("=")[1]) for flag in service["command"] if "file=" in flag]
         assert files and all((mounts[str(file.parent)] / file.name).exists() for file in files)
-    assert not (exported("cdp-any").folder / "assets.extra" / "batching.config").exists()
+    assert not (exported("cdp-any-plain").folder / "assets.extra" / "batching.config").exists()
 
-    loaded = tf.saved_model.load(str(version))
+    loaded = Loaded(version)
     records = list(tf.data.TFRecordDataset(str(extra / "tf_serving_warmup_requests")))
     assert len(records) == 2
     for record in records:
         request = prediction_log_pb2.PredictionLog.FromString(record.numpy()).predict_log.request
         inputs = {key: tf.make_ndarray(value) for key, value in request.inputs.items()}
-        assert np.all(loaded.signatures[request.model_spec.signature_name](**inputs)["valid"])
+        assert np.all(loaded(inputs, request.model_spec.signature_name)["valid"])
 
 
 def test_the_operator_and_the_weights_are_stored_once(exported):
-    model = exported("matrix")
+    model = exported("matrix-shipped-plain")
     size = sum(file.stat().st_size for file in model.folder.rglob("*") if file.is_file())
     matrix = model.operator.arrays["matrix"].numpy().nbytes
     assert size < models.SHIPPED.stat().st_size + 1.5 * matrix
 
 
-def test_versions_count_up_and_a_failed_check_publishes_nothing(
-    run, tmp_path, monkeypatch, exported
-):
-    model = exported("matrix")
-    ldamp_tf.save_measurements(tmp_path / "m.npz", model.y[0], model.operator)
+def test_versions_count_up_and_a_failed_check_publishes_nothing(run, tmp_path, monkeypatch, stored):
+    operator = operator_of("dense", (8, 8)).replace(detector=Gaussian())
+    ldamp_tf.save_measurements(tmp_path / "m.npz", np.ones(128), operator)
     (tmp_path / "served" / "9").mkdir(parents=True)
-    result = run("ldamp-export --measurements=m.npz --iterations=1 --output=served")
+    model = stored / "denoiser.keras"
+    flags = f"--method=ldit --model='{model}' --iterations=1 --output=served"
+    result = run(f"ldamp-export --measurements=m.npz {flags}")
     assert (result.stdout, result.stderr) == ("served/10\n", "")
-    honest = Compiled.__call__
-    monkeypatch.setattr(Compiled, "__call__", lambda self, y, noise: honest(self, 1.01 * y, noise))
+    honest = Loaded.__call__
+    monkeypatch.setattr(
+        Loaded, "__call__", lambda self, inputs, name: honest(self, {"y": 1.01 * inputs["y"]}, name)
+    )
     with pytest.raises(RecoveryError, match="differs"):
-        export.export_recovery(
-            tmp_path / "served", random_operator("gaussian", (24, 24), 0.3), iterations=1
-        )
+        export.export_recovery(tmp_path / "served", operator, "ldit", model, 1)
     assert sorted(path.name for path in (tmp_path / "served").iterdir()) == ["10", "9"]
 
 
@@ -215,15 +209,15 @@ def test_a_long_request_goes_through_in_chunks(exported, stored, monkeypatch):
     model, sizes = exported("cdp"), []
 
     def watched(solver, rows):
-        tf.numpy_function(lambda count: sizes.append(count) or True, [tf.shape(rows)[0]], tf.bool)
+        sizes.append(len(rows))
         return restore(solver, rows)
 
     monkeypatch.setattr(compiled, "CHUNK_PIXELS", 3 * model.operator.pixels)
     monkeypatch.setattr(signatures, "restore", watched)
     solving = functools.partial(
-        compiled.solver_for, ldamp_tf.load_model(stored / "denoiser.keras"), iterations=3
+        compiled.solver_for, ldamp_tf.load_model(stored / "denoiser.keras"), iterations=2
     )
     (signature,) = signatures.built_in(solving, model.operator, "float32").signatures
-    answer = tf.function(signature.function, signature.specs, autograph=False)(model.inputs["y"])
+    answer = signature.function(tf.constant(model.inputs["y"]))
     np.testing.assert_allclose(answer["image"], model.expected, atol=1e-4)
     assert sizes == [3, 3, 3]

@@ -1,10 +1,15 @@
 """A small operator of each registered kind, and some other forms, for tests that loop over all."""
 
+import functools
+from unittest import mock
+
 import numpy as np
+import pytest
 import skimage
 import tensorflow as tf
 
 from ldamp_tf import operators as ops
+from ldamp_tf.inference.compiled import Compiled
 from ldamp_tf.operators import registry
 
 KINDS = sorted(
@@ -27,6 +32,13 @@ def operator_of(name, shape):
         case "multicoil":
             maps = rng.standard_normal((2, shape[0], 2 * shape[1])).view(complex)
             return ops.MultiCoil(rng.random(shape) < 0.3, maps)
+        case "noncartesian":
+            maps = rng.standard_normal((2, shape[0], 2 * shape[1])).view(complex)
+            return ops.NonCartesian(rng.normal(0, 0.2, (pixels // 3, 2)) * shape, shape, maps)
+        case "fields":
+            return ops.MaskedFields(np.exp(2j * np.pi * rng.random((1, *shape))))
+        case "intensity":
+            return ops.Intensities(ops.MaskedFields(np.exp(2j * np.pi * rng.random((3, *shape)))))
         case "own":
             matrix = tf.Variable(rng.standard_normal((300, pixels), np.float32))
             return ops.Custom(tf.linalg.LinearOperatorFullMatrix(matrix), shape)
@@ -37,8 +49,26 @@ def operator_of(name, shape):
     return ops.random_operator(registry.KINDS[name].simulated_as, shape, 0.3)
 
 
+def exhaustive(names, usual):
+    """Parameters of which only the `usual` ones run unless `pytest -m exhaustive` asks."""
+    rest = (pytest.param(name, marks=pytest.mark.exhaustive) for name in names if name not in usual)
+    return [*usual, *rest]
+
+
+def untraced():
+    """Within this, the library runs op by op. For one small image, that is faster than tracing."""
+    return mock.patch.object(
+        Compiled, "_run", lambda self, _, step, *inputs: step(self.solver, *inputs)
+    )
+
+
+@functools.cache
+def _photograph():
+    return skimage.data.astronaut()[::8, ::8] / 255
+
+
 def scenes(operator, count):
     """Crops of a photograph, in the operator's layout."""
-    layout, photo = operator.layout, skimage.data.astronaut()[::8, ::8] / 255
+    layout, photo = operator.layout, _photograph()
     crops = [photo[3 * k :, 3 * k :][: layout.height, : layout.width] for k in range(count)]
     return layout.to_images(np.take(crops, np.arange(layout.channels) % 3, -1))

@@ -16,10 +16,11 @@ import tensorflow as tf
 import yaml
 from google.protobuf import json_format, text_format
 from grpc import StatusCode
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis import get_model_metadata_pb2 as metadata_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2, prediction_service_pb2_grpc
 from tensorflow_serving.config import model_server_config_pb2
+
+from export.loading import Loaded
 
 # model_servers/http_server.cc; the others that are raised here are 400.
 HTTP_STATUS = {StatusCode.NOT_FOUND: 404, StatusCode.DEADLINE_EXCEEDED: 504}
@@ -30,10 +31,6 @@ class Refusal(Exception):
     """Its arguments are the gRPC code and the message."""
 
 
-def meta_graph(folder):
-    return SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0]
-
-
 class Server(prediction_service_pb2_grpc.PredictionServiceServicer):
     """`flags` are added to those of the Compose file in `version`; None takes one away.
 
@@ -41,7 +38,7 @@ class Server(prediction_service_pb2_grpc.PredictionServiceServicer):
     `seconds` is how long a request counts as having run, and `rows` lists the requests' lengths.
     """
 
-    def __init__(self, version, load=tf.saved_model.load, **flags):
+    def __init__(self, version, load=Loaded, **flags):
         extra = version / "assets.extra"
         service = yaml.safe_load((extra / "compose.yaml").read_text())["services"]["gpu"]
         mounts = {v.split(":")[1]: (extra / v.split(":")[0]).resolve() for v in service["volumes"]}
@@ -65,7 +62,7 @@ class Server(prediction_service_pb2_grpc.PredictionServiceServicer):
         policy = config.model_version_policy
         count = len(found) if policy.HasField("all") else max(policy.latest.num_versions, 1)
         self.name, self.folders = config.name, {k: found[k] for k in sorted(found)[-count:]}
-        self.models = {number: load(str(folder)) for number, folder in self.folders.items()}
+        self.models = {number: load(folder) for number, folder in self.folders.items()}
         for number, folder in self.folders.items():
             # servables/tensorflow/saved_model_warmup.cc: a version that fails these does not load.
             for record in tf.data.TFRecordDataset(
@@ -103,16 +100,14 @@ class Server(prediction_service_pb2_grpc.PredictionServiceServicer):
         return max(self.models) if wanted is None else wanted
 
     def signatures(self, number):
-        return metadata_pb2.SignatureDefMap(
-            signature_def=meta_graph(self.folders[number]).signature_def
-        )
+        return metadata_pb2.SignatureDefMap(signature_def=self.models[number].signatures)
 
     def specs(self, number, signature):
-        return self.models[number].signatures[signature].structured_input_signature[1]
+        return self.models[number].signatures[signature].inputs
 
     def predict(self, number, signature, inputs, timeout):
         # servables/tensorflow/predict_util.cc
-        if inputs.keys() != self.specs(number, signature).keys():
+        if set(inputs) != set(self.specs(number, signature)):
             raise Refusal(StatusCode.INVALID_ARGUMENT, "input size does not match signature")
         if "y" in inputs:
             self.rows.append(len(inputs["y"]))
@@ -125,12 +120,10 @@ class Server(prediction_service_pb2_grpc.PredictionServiceServicer):
         if self.most_batch:
             inputs = self._merged(inputs, count)
         try:
-            answer = self.models[number].signatures[signature](
-                **tf.nest.map_structure(tf.constant, inputs)
-            )
+            answer = self.models[number](inputs, signature)
         except tf.errors.InvalidArgumentError as error:
             raise Refusal(StatusCode.INVALID_ARGUMENT, error.message) from None
-        return {k: v.numpy()[: count if self.most_batch else None] for k, v in answer.items()}
+        return {k: v[: count if self.most_batch else None] for k, v in answer.items()}
 
     def _merged(self, inputs, count):
         # batching/batching_session.cc
@@ -201,10 +194,11 @@ class Rest(BaseHTTPRequestHandler):
         def predict(server, number):
             # util/json_tensor.cc: it goes by the signature's inputs, and so drops all others.
             specs = server.specs(number, signature := body["signature_name"])
-            for name in specs.keys() - body["inputs"].keys():
+            for name in set(specs) - set(body["inputs"]):
                 raise Refusal(StatusCode.INVALID_ARGUMENT, f"Missing named input: {name}")
             inputs = {
-                k: np.array(body["inputs"][k], v.dtype.as_numpy_dtype) for k, v in specs.items()
+                k: np.array(body["inputs"][k], tf.as_dtype(v.dtype).as_numpy_dtype)
+                for k, v in specs.items()
             }
             # model_servers/main.cc
             timeout = int(server.flags.get("rest_api_timeout_in_ms", 30_000)) / 1000
