@@ -20,7 +20,7 @@ from export import wire
 from ldamp_tf import operators as ops
 from ldamp_tf.denoisers import Bank, DnCNN
 from ldamp_tf.files.measurements import fields_of
-from ldamp_tf.inference.methods import METHODS
+from ldamp_tf.inference.methods import METHODS, suited_method
 from ldamp_tf.likelihoods import Gaussian
 
 SHAPE, OTHER_SHAPE = (24, 40), (35, 18)
@@ -58,6 +58,7 @@ def export_image(name, folder, model):
     y = np.stack([ops.simulate(operator, image) for image in scenes(operator, 8)])
     inputs = {"y": wire.measurements(y, operator)[0]}
     if any_size:
+        options["method"] = suited_method(operator_of(kind, SHAPE).grey)
         arrays = fields_of(operator) | {"shape": np.array(OTHER_SHAPE)}
         inputs |= {name: wire.encode(array) for name, array in arrays.items() if array.ndim}
     with untraced():

@@ -1,8 +1,8 @@
 """Runs SavedModels through TensorFlow's C API, as TF Serving's loader does, with NumPy alone.
 
 Usage: python native_loader.py LIBRARY. Each line of input names a job's JSON file, and is echoed
-when the job is done. A job names a model, its tensors, the session's settings, an .npz of inputs and
-an .npz to write; a failure is written as `code` and `message`.
+when the job is done. A job names a model, its tensors, the session's settings, an .npz of inputs
+and an .npz to write; a failure is written as `code` and `message`.
 """
 
 import ctypes
