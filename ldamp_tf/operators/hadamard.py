@@ -88,6 +88,11 @@ class Hadamard(Operator, kind="hadamard"):
 def next_power(size: Size) -> Size:
     if isinstance(size, int):
         return 1 << (size - 1).bit_length()
+    return _next_power(size)
+
+
+@tf.function(input_signature=[tf.TensorSpec([], tf.int32)], autograph=False)
+def _next_power(size: tf.Tensor) -> tf.Tensor:
     powers = 2 ** tf.range(31)
     return tf.reduce_min(tf.where(powers >= size, powers, 2**30))
 
@@ -107,6 +112,10 @@ def coarse_to_fine(shape: Sequence[int]) -> np.ndarray:
 
 
 def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:
+    return (_by_digits if isinstance(size, int) else _for_any_size)(values, size)
+
+
+def _by_digits(values: tf.Tensor, size: Size) -> tf.Tensor:
     """H is a Kronecker product of small ones, each of which mixes one digit of the index."""
     for stride in (RADIX**digit for digit in range(4)):  # 128⁴ exceeds the largest image.
         if not isinstance(size, int):
@@ -121,3 +130,9 @@ def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:
         else:
             values = tf.matmul(small, tf.reshape(values, [-1, radix, inner]))
     return tf.reshape(values, [-1, size])
+
+
+# Traced once, since a graph that takes any size would hold all digits at each use.
+_for_any_size = tf.function(
+    _by_digits, [tf.TensorSpec([None, None]), tf.TensorSpec([], tf.int32)], autograph=False
+)

@@ -3,13 +3,13 @@
 import keras
 import numpy as np
 import pytest
-from catalogue import KINDS, operator_of, scenes
+from catalogue import KINDS, exhaustive, operator_of, scenes
 
 import ldamp_tf
 from ldamp_tf.operators import simulate
 
 
-@pytest.mark.parametrize("name", [*KINDS, "shared_colour"])
+@pytest.mark.parametrize("name", exhaustive([*KINDS, "shared_colour"], ["cdp"]))
 def test_it_predicts_and_fits_the_same(name, stored):
     operator, results = operator_of(name, (16, 24)), []
     images = scenes(operator, 2)
@@ -18,7 +18,9 @@ def test_it_predicts_and_fits_the_same(name, stored):
         y = np.stack([simulate(operator, image) for image in images])
         y = y.view(np.float32).reshape(2, *model.y_shape[1:])
         before = np.concatenate([weight.numpy().ravel() for weight in model.trainable_weights])
-        model.compile(keras.optimizers.SGD(1.0), "mse", jit_compile=jit_compile)
+        model.compile(
+            keras.optimizers.SGD(1.0), "mse", run_eagerly=not jit_compile, jit_compile=jit_compile
+        )
         assert model.jit_compile == jit_compile
         found = model.predict(y, verbose=0)
         model.fit(y, operator.layout.to_planes(images), shuffle=False, verbose=0)
