@@ -18,6 +18,7 @@ gc.set_threshold(100_000)
 if not os.environ.get("LDAMP_OP_STACKS"):  # Noting where each op was made is a fifth of tracing.
     tf_stack = importlib.import_module("tensorflow.python.util.tf_stack")
     tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # Compiles far sooner.
 settings.register_profile("quick", max_examples=6, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

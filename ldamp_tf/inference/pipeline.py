@@ -3,6 +3,7 @@
 It is written once. Under `tf.function` it is one graph; in Python each step is traced on first use.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -33,6 +34,10 @@ def restore(
     rows, attempt = run(_begin, y, noise_sigma)
 
     def again(done: tf.Tensor, attempt: Attempt) -> tuple[tf.Tensor, Attempt]:
+        if tf.is_symbolic_tensor(attempt.is_pending):  # XLA needs sizes that no data decide.
+            rerun = run(Solver.again, rows, attempt.next_findings)
+            choose = functools.partial(_by_row, attempt.is_pending)
+            return done + 1, tf.nest.map_structure(choose, rerun, attempt)
         places = tf.where(attempt.is_pending)
         own = tf.nest.map_structure(
             lambda part: None if part is None else tf.gather_nd(part, places),
@@ -52,6 +57,11 @@ def restore(
             maximum_iterations=most,
         )
     return run(_end, attempt)
+
+
+def _by_row(is_new: tf.Tensor, new: tf.Tensor, old: tf.Tensor) -> tf.Tensor:
+    chosen = tf.where(tf.reshape(is_new, [-1, *[1] * (len(old.shape) - 1)]), new, old)
+    return tf.ensure_shape(chosen, old.shape)
 
 
 def _begin(solver: Solver, y: tf.Tensor, noise_sigma: tf.Tensor | None) -> tuple[Any, Attempt]:

@@ -54,7 +54,10 @@ def posterior(
     concentration = radii * centre / variance
     bessel = tf.math.bessel_i0e(concentration)
     log_prior = tf.math.log(radii * bessel + TINY) - (radii - centre) ** 2 / (2 * variance)
-    weights = tf.nn.softmax(log_prior + tf.where(is_read, log_likelihood, 0), 0)
+    # Written out, since XLA cannot differentiate the transposes of `tf.nn.softmax` in a loop.
+    logits = log_prior + tf.where(is_read, log_likelihood, 0)
+    weights = tf.exp(logits - tf.stop_gradient(tf.reduce_max(logits, 0)))
+    weights /= tf.reduce_sum(weights, 0)
 
     def expected(values: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(weights * values, 0)

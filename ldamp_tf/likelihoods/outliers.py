@@ -28,7 +28,8 @@ MOST_SORTED = 4096
 def excess(values: tf.Tensor, kept: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Each size over the least that is suspect, and which sizes need no further proof."""
     sizes = tf.abs(values) * kept
-    sample = tf.sort(sizes[:, :: tf.shape(sizes)[1] // MOST_SORTED * 2 + 1])[..., None]
+    sample = sizes[:, :: tf.shape(sizes)[1] // MOST_SORTED * 2 + 1]
+    sample = tf.sort(tf.ensure_shape(sample, [None, None]))[..., None]
     count = tf.shape(sample)[1]
     tail = tf.maximum(tf.cast(TAIL_SHARE * as_float(count), tf.int32), 4)
     median, high = sample[:, count // 2], sample[:, tf.maximum(count - 1 - tail, count // 2)]
