@@ -74,6 +74,10 @@ def _recover(y: np.ndarray, operator: Operator, reference: np.ndarray | None) ->
         y = y.reshape(operator.y_shape)
     else:
         _check_holds_stack(len(y))
+    if operator.layout.stack:
+        _check_holds_stack(*operator.layout.stack)
+        if reference is not None:
+            raise InputError("--reference is one picture, and cannot score a stack")
     colour = operator.layout.colours > 1
     reference = _fitting(reference, operator.image_shape[:2], colour)
     report = examine(y, operator, progress=True, **command.values(*SETTINGS))

@@ -18,8 +18,20 @@ if TYPE_CHECKING:
 
 FLAGS = flags.FLAGS
 SHIPPED_MODELS = Path(__file__).parents[1] / "weights"
-OPERATORS = ("cdp", "gaussian", "fourier", "block", "hadamard")
-METHODS = ("auto", "ldamp", "ldit", "amp", "vamp", "blockvamp", "admm", "gvamp", "sense")
+OPERATORS = ("cdp", "gaussian", "fourier", "block", "hadamard", "designed")
+METHODS = (
+    "auto",
+    "ldamp",
+    "ldit",
+    "amp",
+    "vamp",
+    "blockvamp",
+    "admm",
+    "graded",
+    "deconvolution",
+    "gvamp",
+    "sense",
+)
 NOISES = ("auto", "gaussian", "poisson")
 BACKGROUNDS = ("auto", "none", "offset", "drift")
 PRECISIONS = ("auto", "float32", "bfloat16")
@@ -58,11 +70,20 @@ def define_instrument() -> None:
     flags.DEFINE_string(
         "hadamard",
         None,
-        "The order of Hadamard patterns: natural, sequency, coarse_to_fine, or FILE[:NAME] of "
-        "row numbers.",
+        "The order of Hadamard patterns: natural, sequency, coarse_to_fine, cake_cutting, or "
+        "FILE[:NAME] of row numbers.",
     )
     flags.DEFINE_integer("patterns", None, "How many patterns were shown: the count that y has.", 1)
     flags.DEFINE_string("permutation", None, "FILE[:NAME] of the pixels' scrambling.")
+    flags.DEFINE_string("psf", None, "FILE[:NAME] of a point's picture, centred at N // 2.")
+    flags.DEFINE_string("design", None, "The file that ldamp-design wrote.")
+    flags.DEFINE_enum(
+        "coefficients",
+        None,
+        ["walsh", "hadamard", "fourier", "haar"],
+        "y is a table of these, with 0 or NaN where none was measured.",
+    )
+    flags.DEFINE_bool("joint", False, "Recovers y's bands or frames together.")
     flags.DEFINE_enum(
         "readings",
         None,

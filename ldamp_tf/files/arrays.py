@@ -55,6 +55,15 @@ def read_readings(spec: PathLike, is_y: Fits, has_count: Fits | None) -> np.ndar
     return array
 
 
+def read_table(spec: PathLike) -> np.ndarray:
+    """An array of two axes or more, of which any share may be NaN."""
+    return _read(spec, _is_plane, "entries", _is_plane)[0]
+
+
+def _is_plane(shape: tuple[int, ...]) -> bool:
+    return sum(size > 1 for size in shape) > 1
+
+
 def check_readings(array: np.ndarray, what: object, lines: np.ndarray | None = None) -> None:
     missing = np.isnan(array)
     if np.isinf(array).any():

@@ -33,7 +33,7 @@ def save_measurements(path: PathLike, y: np.ndarray, operator: Operator) -> None
 
 def fields_of(operator: Operator) -> dict[str, np.ndarray]:
     """All that a file says of its instrument. `operator_of` is the inverse."""
-    from ldamp_tf.operators import stored
+    from ldamp_tf.operators import joint, stored
 
     grey = operator.grey
     if grey.kind is None:
@@ -41,7 +41,7 @@ def fields_of(operator: Operator) -> dict[str, np.ndarray]:
     fields = {"operator": np.array(grey.kind), "shape": np.array(stored.stored_shape(operator))}
     if operator.detector:
         fields["likelihood"] = np.array(json.dumps(operator.detector.get_config()))
-    return fields | grey.stored_arrays()
+    return fields | grey.stored_arrays() | joint.marks(operator)
 
 
 def is_measurement_file(spec: PathLike) -> bool:

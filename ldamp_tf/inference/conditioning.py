@@ -8,7 +8,7 @@ from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import Operator, stored
 
 SAFE_SIZES = (1e-4, 1e5)  # Beyond them, float32 loses the fourth powers that solvers form.
-SCALED_ARRAYS = ("matrix", "phases", "maps")
+SCALED_ARRAYS = ("matrix", "phases", "maps", "psf")
 MOST_ROWS = 256
 SMOOTHING = 2.0  # Pixels.
 LEAST_UNEVENNESS = 0.15

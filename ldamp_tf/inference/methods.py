@@ -5,7 +5,20 @@ from typing import NamedTuple
 
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.denoisers import Denoiser
-from ldamp_tf.iterations import ADMM, AMP, GVAMP, LDAMP, LDIT, SENSE, VAMP, BlockVAMP, Iteration
+from ldamp_tf.iterations import (
+    ADMM,
+    AMP,
+    GVAMP,
+    LDAMP,
+    LDIT,
+    SENSE,
+    VAMP,
+    BlockVAMP,
+    Deconvolution,
+    GradedADMM,
+    Iteration,
+)
+from ldamp_tf.iterations.films import in_components
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.operators import Operator
 
@@ -16,6 +29,8 @@ METHODS: dict[str, type[Iteration]] = {
     "vamp": VAMP,
     "blockvamp": BlockVAMP,
     "admm": ADMM,
+    "graded": GradedADMM,
+    "deconvolution": Deconvolution,
     "gvamp": GVAMP,
     "sense": SENSE,
 }
@@ -30,6 +45,8 @@ class Rule(NamedTuple):
 
 RULES = (
     Rule("intensities, whose phase is lost", "gvamp", GVAMP.suits),
+    Rule("convolution with a point spread function", "deconvolution", Deconvolution.suits),
+    Rule("the patterns of `ldamp-design`", "graded", lambda op: op.is_graded),
     Rule(
         "block cameras with blocks above 8×8, and 8 or more readings of each",
         "blockvamp",
@@ -68,7 +85,7 @@ def network_for(
     network = build_network(model, suited, method, depth)
     if not network.iterations[0].suits(operator):
         raise InputError(f"`method={method}` does not suit this instrument; leave it at auto")
-    return network
+    return in_components(network) if operator.is_film else network
 
 
 def build_network(

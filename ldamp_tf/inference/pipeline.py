@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.denoisers.base import colour_basis
+from ldamp_tf.inference import components
 from ldamp_tf.inference.attempts import Attempt, Solver
 from ldamp_tf.likelihoods.base import Findings
 from ldamp_tf.linalg.batches import mean, per_image
@@ -56,7 +56,7 @@ def restore(
             (0, attempt),
             maximum_iterations=most,
         )
-    return run(_end, attempt)
+    return run(_end, attempt, y)
 
 
 def _by_row(is_new: tf.Tensor, new: tf.Tensor, old: tf.Tensor) -> tf.Tensor:
@@ -67,20 +67,24 @@ def _by_row(is_new: tf.Tensor, new: tf.Tensor, old: tf.Tensor) -> tf.Tensor:
 def _begin(solver: Solver, y: tf.Tensor, noise_sigma: tf.Tensor | None) -> tuple[Any, Attempt]:
     equations, count = solver.operator.equations, solver.colours
     rows = tf.reshape(y, [-1, equations])
-    basis = colour_basis(count, solver.is_scale_free)
+    basis = components.basis(solver, y)
     if count > 1:
         rows = tf.reshape(basis @ tf.reshape(rows, [-1, count, equations]), [-1, equations])
-    is_light = tf.gather((basis >= 0).all(1), tf.range(tf.shape(rows)[0]) % count)
+    is_light = tf.reshape(tf.reduce_all(basis >= 0, 2), [-1])
     readings = solver.readings(rows, is_light, noise_sigma)
+    if noise_sigma is None and components.are_learnt(solver):
+        readings = components.with_shared_noise(solver, readings)
     return readings, solver.first(readings)
 
 
-def _end(solver: Solver, attempt: Attempt) -> Restored:
+def _end(solver: Solver, attempt: Attempt, y: tf.Tensor) -> Restored:
     image, deviation, valid, count = attempt.image, attempt.deviation, attempt.valid, solver.colours
     if count > 1:
-        basis = colour_basis(count, solver.is_scale_free)
+        basis = components.basis(solver, y)[:, None]
         image, deviation = (
-            tf.concat([part[index::count] for index in range(count)], -1)
+            tf.transpose(
+                tf.reshape(part, [-1, count, *solver.operator.image_shape[:2]]), [0, 2, 3, 1]
+            )
             for part in (image, deviation)
         )
         peak = tf.reduce_max(deviation, [1, 2, 3], keepdims=True)  # Its square may overflow.

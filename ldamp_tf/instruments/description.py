@@ -7,11 +7,13 @@ from ldamp_tf.core import limits
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.files.scan import checked_axes
 
-HADAMARD_ORDERS = ("natural", "sequency", "coarse_to_fine")
+HADAMARD_ORDERS = ("natural", "sequency", "coarse_to_fine", "cake_cutting")
+BASES = ("walsh", "hadamard", "fourier", "haar")
 READINGS = ("signed", "binary", "differential")
-ARRAY_FIELDS = ("matrix", "positions", "mask", "maps", "hadamard", "permutation", "phases")
+ARRAY_FIELDS = ("matrix", "positions", "mask", "maps", "hadamard", "permutation", "phases", "psf")
 SCAN_FIELDS = ("noise_scan", "trajectory")
-FAMILIES = ("matrix", "hadamard", "phases")  # Each names an instrument other than a scanner.
+# Each names an instrument other than a scanner.
+FAMILIES = ("matrix", "hadamard", "phases", "design", "coefficients", "psf")
 NEEDS = {
     "block": "matrix",
     "positions": "block",
@@ -36,6 +38,10 @@ class Description:
     hadamard: Any = None
     patterns: int | None = None
     permutation: Any = None
+    psf: Any = None
+    design: Any = None
+    coefficients: str | None = None
+    joint: bool = False
     readings: str | None = None
     mask: Any = None
     maps: Any = None
@@ -67,8 +73,14 @@ class Description:
             limits.check_image(self.shape[:2], "`shape`")
         if self.readings not in (None, *READINGS):
             raise InputError(f"`readings` is {self.readings!r}; expected {', '.join(READINGS)}")
-        if self.readings and (self.is_kspace or self.block):
-            raise InputError("`readings` needs `hadamard`, or a `matrix` for the whole image")
+        if self.readings and (self.family not in ("matrix", "hadamard", "design") or self.block):
+            raise InputError("`readings` needs `hadamard`, `design` or a whole image's `matrix`")
+        if self.joint and (self.family in (None, "psf") or self.intensity or self.is_colour):
+            raise InputError("`joint` takes grey bands or frames from a camera that shows patterns")
+        if self.coefficients not in (None, *BASES):
+            raise InputError(
+                f"`coefficients` is {self.coefficients!r}; expected {', '.join(BASES)}"
+            )
         if self.block is not None and self.block < 1:
             raise InputError(f"`block` is {self.block}; expected the side of a block in pixels")
         if self.order not in ("C", "F") or not {"y", "matrix"}.issuperset(self.transpose):

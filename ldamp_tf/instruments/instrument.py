@@ -10,7 +10,7 @@ import numpy as np
 
 from ldamp_tf.core import limits
 from ldamp_tf.core.errors import check_finite
-from ldamp_tf.files import arrays, scanners
+from ldamp_tf.files import arrays, designs, scanners
 from ldamp_tf.files.scan import Scan
 from ldamp_tf.instruments.description import ARRAY_FIELDS, HADAMARD_ORDERS, SCAN_FIELDS, Description
 
@@ -39,6 +39,9 @@ class Instrument(Description):
             if (source := getattr(self, name)) is not None
             and not (isinstance(source, str) and source in HADAMARD_ORDERS)
         }
+        if _is_file(self.design):
+            design = found["design"] = designs.read_design(self.design)
+            found["shape"] = self.shape or tuple(design["shape"].tolist())
         return copy.replace(self, **found)
 
     def read(self, y: Any) -> Any:
@@ -49,7 +52,9 @@ class Instrument(Description):
             y = scanners.open_kspace(y, self.trajectory is not None, self.axes) or y
         if isinstance(y, Scan):
             return y
-        if _is_file(y):
+        if self.coefficients:  # Most of a table may be NaN.
+            values = arrays.read_table(y) if _is_file(y) else _dense(y, "y")
+        elif _is_file(y):
             others = [np.shape(own) for own in (self.matrix, self.positions) if own is not None]
             values = arrays.read_readings(y, lambda shape: shape not in others, self._count_test())
         else:
@@ -59,13 +64,31 @@ class Instrument(Description):
 
     def build(self, y: np.ndarray | None) -> tuple[Any, Operator]:
         """`interpret`, for an instrument that is `loaded` and a y that is `read`."""
-        from ldamp_tf.instruments import intensities, kspace, matrices, single_pixel
+        from ldamp_tf.instruments import (
+            coefficient_tables,
+            cubes,
+            designed_patterns,
+            intensities,
+            kspace,
+            matrices,
+            point_spreads,
+            single_pixel,
+        )
         from ldamp_tf.likelihoods.detector import with_settings
         from ldamp_tf.operators import Colour
 
-        kind = kspace if self.is_kspace else single_pixel if self.matrix is None else matrices
-        kind = intensities if self.intensity else kind
-        y, operator = kind.interpret(self, y)
+        readers = {
+            None: kspace,
+            "matrix": matrices,
+            "hadamard": single_pixel,
+            "psf": point_spreads,
+            "design": designed_patterns,
+            "coefficients": coefficient_tables,
+        }
+        kind = intensities if self.intensity else readers[self.family]
+        y, operator = (
+            cubes.interpret(kind.interpret, self, y) if self.joint else kind.interpret(self, y)
+        )
         detector = operator.detector
         if self.is_colour and operator.image_shape[2] == 1:
             operator = Colour(operator)
@@ -81,7 +104,7 @@ class Instrument(Description):
             check_finite(array := _dense(source, name), name)
             return array
         match name:
-            case "phases":
+            case "phases" | "psf":
                 return arrays.read_array(source, lambda shape: len(shape) > 1)
             case "matrix":
                 return arrays.read_array(source, self._could_be_matrix)
@@ -102,12 +125,15 @@ class Instrument(Description):
         """Whether a table has the instrument's count of readings. None if that is not known."""
         if self.is_kspace:
             return lambda shape: self.mask is None or shape == self.mask.shape or 1 in shape
+        if self.psf is not None:
+            return lambda shape: True
         if self.phases is not None:
             return lambda shape: set(shape) <= set(self.phases.shape)
         if self.matrix is None:
             if isinstance(self.hadamard, str) and self.patterns is None:
                 return None
-            count = self.patterns or self.hadamard.size
+            listed = self.design.get("samples") if self.design else self.hadamard
+            count = self.patterns or max(np.shape(listed), default=0)
             return lambda shape: bool({count, 2 * count, 3 * count} & {*shape})
         sizes = [*self.matrix.shape]
         counts = {self.matrix.size // (self._width * colours) for colours in (1, 3)} & {*sizes}

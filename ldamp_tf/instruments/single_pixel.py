@@ -17,6 +17,7 @@ from ldamp_tf.likelihoods import Detector
 from ldamp_tf.operators import Hadamard, Operator, hadamard
 
 MANY_FRAMES = 32  # An axis this long could as well run over the patterns.
+ROUGHER = 1.2
 CELLS = 8
 TABLE_BYTES = 40  # For each pattern, while an order is sorted.
 
@@ -40,7 +41,7 @@ def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Opera
         y, patterns = np.insert(y, 0, np.nan, -1), np.insert(patterns, 0, 0)
     operator = Hadamard(patterns, instrument.plane, _permutation(instrument, padded))
     if y is not None and kind == "binary":
-        y = np.apply_along_axis(_signed, -1, y, operator)
+        y = np.apply_along_axis(as_signed, -1, y, patterns == 0, operator)
     return y, operator if kind == "signed" else operator.replace(detector=Detector(readings=kind))
 
 
@@ -52,6 +53,10 @@ def _patterns(instrument: Description, padded: tuple[int, ...]) -> np.ndarray:
         return np.arange(math.prod(padded))[: instrument.patterns]
     if instrument.hadamard == "sequency":
         return hadamard.sequency_order(math.prod(padded))[: instrument.patterns]
+    if instrument.hadamard == "cake_cutting":
+        return hadamard.cake_cutting(padded[:: -1 if instrument.order == "F" else 1])[
+            : instrument.patterns
+        ]
     return hadamard.coarse_to_fine(padded)[: instrument.patterns]
 
 
@@ -90,10 +95,15 @@ def _by_pattern(
 ) -> tuple[np.ndarray, str]:
     """One reading for each pattern, along the last axis, and the kind of the readings."""
     all_on = int(patterns.argmin()) if patterns.min() <= 1 else None  # A list may count from 1.
-    if y.ndim == 2 and 2 in y.shape and instrument.readings in (None, "differential"):
+    if (
+        y.ndim == 2
+        and 2 in y.shape
+        and instrument.readings in (None, "differential")
+        and not instrument.joint
+    ):
         series = kinds.interleaved(y)
         y = series if instrument.readings or kinds.are_pairs(series, all_on == 0) else y
-    y = arrange(y, (_series_length(instrument, y.shape, len(patterns)),), instrument.is_colour)
+    y = arrange(y, (_series_length(instrument, y, len(patterns)),), instrument.is_colour)
     kind = instrument.readings
     if kind is None and y.shape[-1] == 2 * len(patterns):
         kind = kinds.noted("differential")
@@ -107,8 +117,9 @@ def _by_pattern(
     return y, kind
 
 
-def _series_length(instrument: Description, shape: tuple[int, ...], shown: int) -> int:
+def _series_length(instrument: Description, y: np.ndarray, shown: int) -> int:
     """Of the axis that runs over the patterns. Others hold frames, colours or wavelengths."""
+    shape = y.shape
     is_counted = instrument.patterns or not isinstance(instrument.hadamard, str)
     if is_counted and (counted := [size for size in (shown, 2 * shown) if size in shape]):
         return counted[0]
@@ -116,7 +127,12 @@ def _series_length(instrument: Description, shape: tuple[int, ...], shown: int) 
     if "y" in instrument.transpose and shape[-1:] and shape[-1] >= MANY_FRAMES:
         return shape[-1]
     if len(rivals := {size for size in possible if size >= MANY_FRAMES}) > 1:
-        note(f"y is {shape}, and is read as series of {max(rivals)} readings; see `patterns`")
+        # Neighbouring bands or frames read alike, and neighbouring patterns do not.
+        steps = {size: np.nanmedian(np.abs(np.diff(y, axis=shape.index(size)))) for size in rivals}
+        roughest = max(rivals, key=steps.__getitem__)
+        length = roughest if steps[roughest] > ROUGHER * steps[max(rivals)] else max(rivals)
+        note(f"y is {shape}, and is read as series of {length} readings; see `patterns`")
+        return length
     return max(possible)
 
 
@@ -135,9 +151,8 @@ def _check_count(instrument: Description, readings: int, patterns: np.ndarray) -
         )
 
 
-def _signed(y: np.ndarray, operator: Hadamard) -> np.ndarray:
+def as_signed(y: np.ndarray, is_all_on: np.ndarray, operator: Operator) -> np.ndarray:
     """One series of 0/1 readings, as patterns of ±1 would give them. A dark level stays."""
-    is_all_on = operator.arrays["patterns"].numpy() == 0
     known = kinds.unclipped(y)
     implied = 2 * np.nanmean(known[~is_all_on])  # Each of the others lights half of the scene.
     total = known[is_all_on].mean()
@@ -146,7 +161,7 @@ def _signed(y: np.ndarray, operator: Hadamard) -> np.ndarray:
     return np.where(is_all_on, total, 2 * known - total)
 
 
-def _is_saturated(total: float, implied: float, others: np.ndarray, operator: Hadamard) -> bool:
+def _is_saturated(total: float, implied: float, others: np.ndarray, operator: Operator) -> bool:
     """An all-on reading falls short by a dark level too, but that leaves no negative light."""
     if not implied / 2 < total < implied:
         return False

@@ -3,5 +3,6 @@
 from ldamp_tf.likelihoods.base import Gaussian, Likelihood, Problem
 from ldamp_tf.likelihoods.detector import Detector
 from ldamp_tf.likelihoods.intensity import Intensity
+from ldamp_tf.likelihoods.sensor import Sensor
 
-__all__ = ["Detector", "Gaussian", "Intensity", "Likelihood", "Problem"]
+__all__ = ["Detector", "Gaussian", "Intensity", "Likelihood", "Problem", "Sensor"]

@@ -41,6 +41,16 @@ def lanczos(gram: Gram, size: int | tf.Tensor) -> Spectrum:
     return Spectrum(tf.maximum(eigenvalues, 0), count * tf.square(vectors[0]))
 
 
+def flat_or_lanczos(gram: Gram, size: int | tf.Tensor) -> Spectrum:
+    """One eigenvalue where the rows turn out orthogonal, which makes every solve a division."""
+    probe = signs([1, size], 0)
+    product = gram(probe)
+    level = tf.reduce_mean(product * probe)
+    if tf.is_symbolic_tensor(level) or np.abs(product - level * probe).max() > 1e-4 * level:
+        return lanczos(gram, size)
+    return Spectrum(level[None], tf.cast([size], tf.float32))
+
+
 def factor(matrix: tf.Tensor) -> dict[str, tf.Tensor]:
     """AAᵀ = U diag(λ) Uᵀ in float64, from the smaller Gram matrix. The last λ is the null space."""
     matrix = tf.cast(matrix, tf.float64)

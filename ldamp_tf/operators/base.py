@@ -32,6 +32,9 @@ class Operator(tf.linalg.LinearOperator):
     # Traits, by which methods are chosen and verdicts reached. More follow as properties.
     degree = 1  # c x gives c to this power times y: 2 for intensities, which are not linear.
     is_kspace = False  # Whether it samples the image's frequencies.
+    is_graded = False  # Whether it measures all coarse detail, and ever less of the finer.
+    is_convolution = False  # Whether it is a `Convolution`.
+    is_film = False  # Whether its channels are frames of one scene.
     has_coils = False  # Whether it is a `Coils`, which applies AᵀA in one step.
     is_flattened = False  # Whether only the user's word gives its pixels their places.
     may_be_complex = False  # Whether the readings are to decide if the image is.
@@ -203,6 +206,7 @@ class Composite(Operator):
     """An operator that solves through its parts, and has the traits of the first."""
 
     is_kspace = property(lambda self: self.parts[0].is_kspace)
+    is_graded = property(lambda self: self.parts[0].is_graded)
     holds_code = property(lambda self: any(part.holds_code for part in self.parts))
     spreads_evenly = property(lambda self: self.parts[0].spreads_evenly)
     has_independent_entries = property(lambda self: self.parts[0].has_independent_entries)

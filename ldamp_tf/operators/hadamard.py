@@ -111,6 +111,12 @@ def coarse_to_fine(shape: Sequence[int]) -> np.ndarray:
     return np.argsort(np.sqrt(rows[:, None]) + np.sqrt(columns), axis=None, kind="stable")
 
 
+def cake_cutting(shape: Sequence[int]) -> np.ndarray:
+    """The patterns by their count of connected pieces. Ties keep the natural order."""
+    rows, columns = (np.argsort(sequency_order(next_power(side))) + 1 for side in shape)
+    return np.argsort(np.outer(rows, columns), axis=None, kind="stable")
+
+
 def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:
     return (_by_digits if isinstance(size, int) else _for_any_size)(values, size)
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.core.layout import Layout, Size
-from ldamp_tf.operators import checks, complex_images, registry
+from ldamp_tf.operators import checks, complex_images, joint, registry
 from ldamp_tf.operators.base import Operator
 from ldamp_tf.operators.stacks import Colour, PerChannel
 
@@ -19,6 +19,8 @@ def build(kind: str, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Operat
     """The inverse of `Operator.stored_arrays`, for an image of (H, W) or (H, W, C)."""
     if kind not in registry.KINDS:
         raise InputError(f"the operator is {kind!r}; expected one of {', '.join(registry.KINDS)}")
+    if "bands" in arrays or "film" in arrays:
+        return joint.from_stored(lambda own: build(kind, shape[:2], own), arrays)
     cls = registry.KINDS[kind]
     own = {name: arrays[name] for name in getattr(cls, "stackable", ()) if name in arrays}
     if any(len(array.shape) == 3 for array in own.values()):
@@ -46,7 +48,9 @@ def stored_shape(operator: Operator) -> tuple[Size, ...]:
 
 def rebuild(operator: Operator, arrays: Mapping[str, Any]) -> Operator:
     """One of the same kind and shape, from other `stored_arrays`."""
-    return build(str(operator.grey.kind), stored_shape(operator), arrays)
+    return build(
+        str(operator.grey.kind), stored_shape(operator), {**arrays, **joint.marks(operator)}
+    )
 
 
 def structure(operator: Operator) -> dict[str, Any]:
