@@ -136,9 +136,12 @@ def mistaken(shown, told):
     return Camera(hadamard("signed", shown).record, hadamard("signed", told).interpret, False)
 
 
-def reshaped(name):
-    """The pixels were 32×128, and are said to be 64×64."""
-    return lambda images: camera(name).record(images.reshape(-1, 32, 2, 64).swapaxes(1, 2))
+def recorded_as(shape, name, images):
+    """The readings of a camera whose pixels have another `shape`."""
+    if name == "Hadamard ±1":
+        instrument = ldamp_tf.Instrument(shape, hadamard="coarse_to_fine", patterns=COUNT)
+        return through(instrument.operator())(images)
+    return camera(name).record(images)
 
 
 def scattered(seed):

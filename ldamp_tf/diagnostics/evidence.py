@@ -9,24 +9,22 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from ldamp_tf.diagnostics import withheld
 from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.pipeline import Restored, Run, restore
-from ldamp_tf.iterations import ADMM, linear
-from ldamp_tf.iterations.network import Network
+from ldamp_tf.iterations import linear
 from ldamp_tf.linalg import photographs
 from ldamp_tf.linalg.batches import as_float, energy, mean, per_image
 from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.levels import flat_fit, flat_response
-from ldamp_tf.operators.selection import leaving_out
 
-WITHHELD_SHARE = 0.06
-CHECK_LAYERS = 6
 COARSE_CYCLES, COARSE_STEPS = 4.0, 8
 BLIND_SPREAD = 3.0  # A denoiser for white noise does not see the error in what was never measured.
-LEAST_PSNR = 19.0  # This and the next take the picture's brightest pixel for white.
-LEAST_BLIND_PSNR, MOST_UNEXPLAINED = 26.0, 0.7
-MOST_UNMEASURED = 0.25
+MOST_UNEXPLAINED, MOST_UNMEASURED = 0.7, 0.25
+# Mean squares, with the picture's brightest pixel for white.
+MOST_ERROR = 10**-1.8
+SLIGHT = 10**-2.6
 
 
 class Doubt(enum.IntEnum):
@@ -36,6 +34,21 @@ class Doubt(enum.IntEnum):
     UNEXPLAINED = 3
     TOO_NOISY = 4
 
+    @property
+    def reason(self) -> str | None:
+        return REASONS.get(self)
+
+
+REASONS = {
+    Doubt.NO_LEVEL: "no reading shows the mean brightness; add the pattern that lights all pixels",
+    Doubt.UNMEASURED: "the patterns miss much of the coarse detail, so shapes may be invented or "
+    "repeated; measure the coarsest patterns first",
+    Doubt.UNEXPLAINED: "no plausible picture explains the readings; check that they and the "
+    "operator belong together and are in one order, or measure more",
+    Doubt.TOO_NOISY: "the error that is left is nearly as strong as the picture; "
+    "measure more, or collect more light",
+}
+
 
 class Evidence(NamedTuple):
     """One value for each image, but for the map."""
@@ -43,8 +56,8 @@ class Evidence(NamedTuple):
     deviation: tf.Tensor  # [B,H,W,C]
     error: tf.Tensor  # The root of the expected mean square.
     unexplained: tf.Tensor  # Near 0 for a sound result, and near 1 or above for a blind guess.
+    unmeasured: tf.Tensor  # The share of coarse detail that the operator does not see.
     doubt: tf.Tensor
-    debug: tf.Tensor
 
 
 def examined(
@@ -64,62 +77,42 @@ def _weigh(solver: Solver, y: tf.Tensor, restored: Restored) -> Evidence:
     deviation = restored.deviation * (BLIND_SPREAD if is_blind else 1)
     image, spread = (tf.math.divide_no_nan(part, per_image(peak)) for part in (image, deviation))
     contrast, error = mean(tf.nn.moments(image, [1, 2])[1]), mean(spread**2)
-    own = error
     if last.has_white_noise:
         # By the law of total variance, the scene's is the estimate's plus that of its error.
-        unmeasured = tf.maximum(1 - as_float(operator.equations / operator.pixels), 0.25)
-        unexplained = error / (contrast + error + 1e-6 * mean(image) ** 2 + 1e-30) / unmeasured
-        coarse = 0 * error
+        scene = contrast + error + 1e-6 * mean(image) ** 2 + 1e-30
+        free = tf.maximum(1 - as_float(operator.equations / operator.pixels), 0.25)
+        unexplained, unmeasured = error / scene / free, 0 * error
     else:  # Its errors are not white, so its own variance proves little.
-        grey = sum(tf.split(image, solver.colours, -1)) / solver.colours
-        unexplained, error, coarse = _checked(solver, y, restored, grey)
-    psnr = -10 * tf.math.log(error + 1e-30) / tf.math.log(10.0)
+        unexplained, unmeasured = _checked(solver, y, restored, image, peak)
     has_no_level = energy(flat_response(operator)) < 1e-6 * operator.energy
     causes = {
         Doubt.NO_LEVEL: has_no_level & (peak > 0) & (not operator.layout.is_complex),
-        Doubt.UNMEASURED: (coarse > MOST_UNMEASURED) & (contrast > 10 ** (-LEAST_BLIND_PSNR / 10)),
-        Doubt.UNEXPLAINED: (unexplained > MOST_UNEXPLAINED) & (psnr < LEAST_BLIND_PSNR),
-        Doubt.TOO_NOISY: psnr < LEAST_PSNR,
+        Doubt.UNMEASURED: (unmeasured > MOST_UNMEASURED) & (contrast > SLIGHT),
+        Doubt.UNEXPLAINED: (unexplained > MOST_UNEXPLAINED) & (contrast + error > SLIGHT),
+        Doubt.TOO_NOISY: error > MOST_ERROR,
     }
     doubt = tf.zeros_like(peak, tf.int32)
     for cause, holds in reversed(causes.items()):
         doubt = tf.where(holds, int(cause), doubt)
-    return Evidence(
-        deviation,
-        peak * tf.sqrt(error),
-        unexplained,
-        doubt,
-        tf.stack([peak, own, error, contrast, coarse], 1),
-    )
+    return Evidence(deviation, peak * tf.sqrt(error), unexplained, unmeasured, doubt)
 
 
 def _checked(
-    solver: Solver, y: tf.Tensor, restored: Restored, grey: tf.Tensor
-) -> tuple[tf.Tensor, ...]:
-    """By withheld readings: the unexplained share, and the error. Then the coarse share unseen."""
-    y = tf.reduce_mean(tf.reshape(y, [-1, solver.colours, solver.operator.equations]), 1)
-    findings = tf.nest.map_structure(lambda rows: rows[:: solver.colours], restored.findings)
-    y = solver.readings(y, restored.valid, None).y
+    solver: Solver, y: tf.Tensor, restored: Restored, image: tf.Tensor, peak: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The shares unexplained and unmeasured. `image` is in units of its `peak`."""
+    denoiser, colours = solver.network.iterations[-1].denoiser, solver.colours
+    grey = sum(tf.split(image, colours, -1)) / colours
+    y = tf.reduce_mean(tf.reshape(y, [-1, colours, solver.operator.equations]), 1)
+    y = tf.math.divide_no_nan(y, (peak * tf.where(restored.is_inverted, -1.0, 1.0))[:, None])
+    y = tf.where(restored.valid[:, None], y, 0)
+    if (gain := solver.operator.arrays.get("gain")) is not None:
+        y, grey = y / tf.reduce_max(gain), grey * (gain / tf.reduce_max(gain))
+    if solver.operator.has_coils:
+        return withheld.unexplained_by_coils(y, solver.operator, denoiser, grey), 0 * peak
+    findings = tf.nest.map_structure(lambda rows: rows[::colours], restored.findings)
     y, operator = solver.likelihood.whitened(y, solver.operator, findings)
-    size = tf.sqrt(energy(operator.measure(grey)))
-    y *= (tf.math.divide_no_nan(size, tf.sqrt(energy(y))) * _sign(restored))[:, None]
-
-    is_withheld = as_float(solver.operator.withholdable() < WITHHELD_SHARE) + 0 * y
-    partial = leaving_out(operator, is_withheld)
-    network = Network([ADMM(solver.network.iterations[-1].denoiser)], CHECK_LAYERS)
-    whole, heeded = partial.parts[0], operator.arrays.get("kept", 1.0)
-    missed, blind = (
-        heeded * is_withheld * partial.detrend(y - whole.measure(guess))
-        for guess in (network(partial.select(y), operator=partial), flat_fit(y, operator))
-    )
-    unexplained = energy(missed) / (energy(blind) + 1e-8 * energy(y) + 1e-30)
-    error = mean(whole.back_project(missed) ** 2) / (mean(is_withheld) + 1e-30)
-    gain = energy(whole.measure(whole.back_project(missed))) / (energy(missed) + 1e-30)
-    return unexplained, error / (gain + 1e-30), _unmeasured(operator, grey)
-
-
-def _sign(restored: Restored) -> tf.Tensor:
-    return tf.where(restored.is_inverted, -1.0, 1.0)
+    return withheld.unexplained(y, operator, denoiser), _unmeasured(solver.operator, grey)
 
 
 def _unmeasured(operator: Operator, image: tf.Tensor) -> tf.Tensor:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ldamp_tf.diagnostics.orders import better_order
 from ldamp_tf.operators import Blocks, Operator
 from ldamp_tf.operators.levels import flat_fit
 
@@ -12,9 +13,11 @@ MOST_SEAM = 1.5
 
 
 def doubts(operator: Operator, y: np.ndarray, images: np.ndarray) -> list[str | None]:
-    """What looks wrong in each frame, and the flag to try. y is real, and images are [B,H,W]."""
+    """What looks wrong in each frame, and what to try. y is real, and images are [B,H,W]."""
     if operator.cameras:
         return [_seams(operator.cameras[0], image) for image in images]
+    if operator.kind == "hadamard":
+        return [better_order(operator, row) for row in y]
     if not operator.is_flattened or operator.image_shape[2] != 1:
         return [None] * len(y)
     residual = y - operator.measure(flat_fit(y, operator))
@@ -48,8 +51,8 @@ def _row_length(pixels: np.ndarray, height: int, width: int) -> str | None:
         4 * chance, 2 * peak(width)
     ):
         return None
-    other_order = "the other --order (F is MATLAB's), or " if best == height else ""
-    advice = f"try {other_order}--shape={size // best}x{best}"
+    other_order = "the other `order` (F is MATLAB's), or " if best == height else ""
+    advice = f"try {other_order}`shape={size // best}x{best}`"
     return f"the data repeat every {best} pixels, not {width}; {advice}"
 
 
@@ -64,9 +67,9 @@ def _seams(operator: Blocks, image: np.ndarray) -> str | None:
     tiles = image[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
     as_given, transposed = (_seam_ratio(t, measured) for t in (tiles, tiles.swapaxes(2, 3)))
     if transposed < 0.8 * as_given:
-        return "the blocks meet better when transposed; try the other --order (F is MATLAB's)"
+        return "the blocks meet better when transposed; try the other `order` (F is MATLAB's)"
     if as_given > max(MOST_SEAM, 0.4 * transposed):
-        return "the blocks do not meet their neighbours; check --shape and the blocks' order"
+        return "the blocks do not meet their neighbours; check `shape` and the blocks' order"
     return None
 
 

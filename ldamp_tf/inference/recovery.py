@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from tqdm import tqdm
 from ldamp_tf.core.errors import InputError, RecoveryError
 from ldamp_tf.inference.compiled import Compiled, compiled
 from ldamp_tf.inference.models import ModelLike
-from ldamp_tf.inference.pipeline import Restored
+from ldamp_tf.inference.pipeline import Restored, restore
 from ldamp_tf.likelihoods import Likelihood
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.complex_images import settled
@@ -37,25 +38,33 @@ def recover(
     rows, is_batch = as_rows(y, operator)
     operator = settled(operator, rows)
     run = compiled(operator, method, model, iterations, precision, likelihood)
-    images = operator.layout.to_images(restore_rows(run, rows, noise_sigma, progress).image)
+    restored = run_rows(run, restore, rows, noise_sigma, progress)
+    check_valid(run, restored)
+    images = operator.layout.to_images(restored.image)
     return images if is_batch else images[0]
 
 
-def restore_rows(
-    run: Compiled, rows: np.ndarray, noise_sigma: float | None, progress: bool = False
-) -> Restored:
+def run_rows(
+    run: Compiled,
+    job: Callable[..., Any],
+    rows: np.ndarray,
+    noise_sigma: float | None,
+    progress: bool,
+) -> Any:
+    """`job` has the arguments of `restore`."""
     if noise_sigma is not None and not 0 <= noise_sigma < math.inf:
         raise InputError(f"`noise_sigma` is {noise_sigma}; expected a number from 0 up")
-    if progress and sys.stderr.isatty():
-        layers = run.solver.network.depth * math.ceil(len(rows) / run.chunk)
-        with tqdm(total=layers, unit="layer", leave=False) as bar:
-            restored = run(rows, noise_sigma, bar.update)
-    else:
-        restored = run(rows, noise_sigma)
+    if not (progress and sys.stderr.isatty()):
+        return run.map(job, rows, noise_sigma, None)
+    layers = run.solver.network.depth * math.ceil(len(rows) / run.chunk)
+    with tqdm(total=layers, unit="layer", leave=False) as bar:
+        return run.map(job, rows, noise_sigma, bar.update)
+
+
+def check_valid(run: Compiled, restored: Restored) -> None:
     if not restored.valid.all():
         name = type(run.solver.network.iterations[0]).__name__.lower()
-        where = f" in frame {np.argmin(restored.valid)}" if len(rows) > 1 else ""
+        where = f" in frame {np.argmin(restored.valid)}" if len(restored.valid) > 1 else ""
         raise RecoveryError(
             f"method {name} diverged{where}; try auto or admm, and check the operator"
         )
-    return restored

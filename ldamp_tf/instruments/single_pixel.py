@@ -38,7 +38,7 @@ def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Opera
         listed = from_zero(instrument.hadamard.ravel(), size, "hadamard", tell)
         patterns = listed[: len(patterns)]
     if y is not None and kind == "binary" and 0 not in patterns:
-        y, patterns = np.insert(y, 0, np.nan, -1), np.insert(patterns, 0, 0)
+        y, patterns = np.insert(y, y.shape[-1], np.nan, -1), np.append(patterns, 0)
     operator = Hadamard(patterns, instrument.plane, _permutation(instrument, padded))
     if y is not None and kind == "binary":
         y = np.apply_along_axis(as_signed, -1, y, patterns == 0, operator)
@@ -49,15 +49,9 @@ def _patterns(instrument: Description, padded: tuple[int, ...]) -> np.ndarray:
     """Rows of the natural Hadamard matrix, in the order shown."""
     if not isinstance(instrument.hadamard, str):
         return instrument.hadamard.ravel()[: instrument.patterns]
-    if instrument.hadamard == "natural":
-        return np.arange(math.prod(padded))[: instrument.patterns]
-    if instrument.hadamard == "sequency":
-        return hadamard.sequency_order(math.prod(padded))[: instrument.patterns]
-    if instrument.hadamard == "cake_cutting":
-        return hadamard.cake_cutting(padded[:: -1 if instrument.order == "F" else 1])[
-            : instrument.patterns
-        ]
-    return hadamard.coarse_to_fine(padded)[: instrument.patterns]
+    is_turned = instrument.hadamard == "cake_cutting" and instrument.order == "F"
+    order = hadamard.ORDERS[instrument.hadamard](padded[::-1] if is_turned else padded)
+    return order[: instrument.patterns]
 
 
 def _permutation(instrument: Description, padded: tuple[int, ...]) -> np.ndarray | None:

@@ -61,6 +61,16 @@ class Likelihood:
         """What the denoiser's last `estimate` shows, and which rows must be run again for it."""
         return findings, tf.zeros_like(y[:, 0], tf.bool)
 
+    def cleaned(self, y: np.ndarray, operator: Operator, findings: Findings) -> np.ndarray:
+        """The readings without the faults that were found in them."""
+        return y
+
+    def describe(
+        self, operator: Operator, findings: Findings
+    ) -> tuple[tuple[int, ...], tuple[str, ...]]:
+        """For one image: the places of the readings that were set aside, and remarks in words."""
+        return (), ()
+
     def simulate(self, clean: np.ndarray, snr_db: float | None, seed: int) -> np.ndarray:
         return with_noise(clean, snr_db, seed)
 

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.core.errors import InputError
@@ -14,7 +15,7 @@ from ldamp_tf.linalg import photographs
 from ldamp_tf.linalg.batches import as_float, energy, mean
 from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import Operator, Selection
-from ldamp_tf.operators.levels import flat_response, split_level
+from ldamp_tf.operators.levels import flat_fit, flat_response, split_level
 
 NOISES = ("auto", "gaussian", "poisson")
 FORCED_DEGREES = {"auto": 0, "none": 0, "offset": 1, "drift": 4}
@@ -112,6 +113,25 @@ class Detector(Likelihood, name="detector"):
             sifted = self._sifted(y, predicted, rails, operator, estimate, found, is_calm)
             found = sifted._replace(excess=self._uneven(y, predicted, sifted))
         return found, _differ(found, findings)
+
+    def cleaned(self, y: np.ndarray, operator: Operator, findings: Faults) -> np.ndarray:
+        if findings.kept.all() and not findings.trends.any():
+            return y
+        selection = self._selection(operator, Faults(*map(tf.constant, findings)))
+        level = operator.measure(flat_fit(selection.select(y), selection))
+        return (level + selection.select(y - level)).numpy()
+
+    def describe(
+        self, operator: Operator, findings: Faults
+    ) -> tuple[tuple[int, ...], tuple[str, ...]]:
+        parts = 1 + operator.is_complex
+        remarks = {
+            "an offset removed": findings.trends[:parts].any(),
+            "a drift removed": findings.trends[parts:].any(),
+            "bright readings taken as noisier": findings.excess.any(),
+        }
+        places = np.flatnonzero(~findings.kept.reshape(-1, parts).all(1))
+        return tuple(places.tolist()), tuple(words for words, holds in remarks.items() if holds)
 
     def _selection(self, operator: Operator, found: Faults) -> Selection:
         shapes = self._trends(operator)

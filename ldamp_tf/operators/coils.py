@@ -84,7 +84,7 @@ class Coils(Operator):
         """The same coils, with only the samples that `chosen` [m] marks."""
         arrays = {name: self.arrays[name] for name in ("maps", self.positions_name)}
         arrays[self.positions_name] = own = tf.boolean_mask(arrays[self.positions_name], chosen)
-        return self.replace(arrays=arrays, y_shape=(self.y_shape[0], len(own)))
+        return self.replace(arrays=arrays, y_shape=(self.y_shape[0], shape_of(own)[0]))
 
     def most_noise(self, y: tf.Tensor) -> tf.Tensor:
         """The variance [B] of the quietest mixture of coils at the highest frequencies."""

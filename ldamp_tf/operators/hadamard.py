@@ -1,6 +1,7 @@
 """A single-pixel camera that shows Hadamard patterns, by the fast transform."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -115,6 +116,15 @@ def cake_cutting(shape: Sequence[int]) -> np.ndarray:
     """The patterns by their count of connected pieces. Ties keep the natural order."""
     rows, columns = (np.argsort(sequency_order(next_power(side))) + 1 for side in shape)
     return np.argsort(np.outer(rows, columns), axis=None, kind="stable")
+
+
+# Rows of the natural Hadamard matrix in the order shown, for a shape of powers of two.
+ORDERS: dict[str, Callable[[Sequence[int]], np.ndarray]] = {
+    "natural": lambda shape: np.arange(math.prod(shape)),
+    "sequency": lambda shape: sequency_order(math.prod(shape)),
+    "coarse_to_fine": coarse_to_fine,
+    "cake_cutting": cake_cutting,
+}
 
 
 def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:

@@ -41,6 +41,9 @@ class Selection(Composite):
     def cameras(self) -> Sequence[Any]:
         return self.parts[0].cameras
 
+    def withholdable(self) -> tf.Tensor:
+        return self.parts[0].withholdable()
+
     def select(self, y: tf.Tensor) -> tf.Tensor:
         return self.arrays["kept"] * self.detrend(y)
 
