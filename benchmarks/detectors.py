@@ -148,7 +148,7 @@ def recordings(rng):
 def trial_sets():
     rng = np.random.default_rng(0)
     first = np.concatenate([photographs(count=11), beads(rng, 3)])[rng.permutation(14)]
-    cells = [x / x.max() for x in photographs("microscopy", 40)[::10]]
+    cells = [x / x.max() for x in photographs("microscopy", 28)[::7]]
     second = np.concatenate([photographs("open-photos/val"), cells])[rng.permutation(14)]
     return {
         "thresholds chosen here": [*trials(first, FAULTS, rng), *recordings(rng)],

@@ -2,6 +2,7 @@
 
 from ldamp_tf.denoisers.bank import Bank
 from ldamp_tf.denoisers.base import Denoiser, Posterior
+from ldamp_tf.denoisers.committee import Committee
 from ldamp_tf.denoisers.dncnn import DnCNN
 from ldamp_tf.denoisers.ensemble import Ensemble
 from ldamp_tf.denoisers.gated import GatedUNet
@@ -11,6 +12,7 @@ from ldamp_tf.denoisers.unet import UNet
 
 __all__ = [
     "Bank",
+    "Committee",
     "Denoiser",
     "DnCNN",
     "Ensemble",

@@ -20,11 +20,11 @@ from ldamp_tf.operators import Operator
 from ldamp_tf.operators.levels import flat_fit, flat_response
 
 COARSE_CYCLES, COARSE_STEPS = 4.0, 8
-BLIND_SPREAD = 3.0  # A denoiser for white noise does not see the error in what was never measured.
-MOST_UNEXPLAINED, MOST_UNMEASURED = 0.7, 0.25
+BLIND_SPREAD = 2.5  # A denoiser for white noise does not see the error in what was never measured.
+MOST_UNEXPLAINED, MOST_UNMEASURED = 0.8, 0.25
 # Mean squares, with the picture's brightest pixel for white.
 MOST_ERROR = 10**-1.8
-SLIGHT = 10**-2.6
+SLIGHT, DARK_FIELD = 10**-2.6, 10**-2.15
 
 
 class Doubt(enum.IntEnum):
@@ -32,7 +32,8 @@ class Doubt(enum.IntEnum):
     NO_LEVEL = 1
     UNMEASURED = 2
     UNEXPLAINED = 3
-    TOO_NOISY = 4
+    NEGATIVE = 4
+    TOO_NOISY = 5
 
     @property
     def reason(self) -> str | None:
@@ -45,6 +46,8 @@ REASONS = {
     "repeated; measure the coarsest patterns first",
     Doubt.UNEXPLAINED: "no plausible picture explains the readings; check that they and the "
     "operator belong together and are in one order, or measure more",
+    Doubt.NEGATIVE: "parts of the picture are far below black; the brightest readings may be "
+    "saturated or out of step, and if the scene is signed, say `background=none`",
     Doubt.TOO_NOISY: "the error that is left is nearly as strong as the picture; "
     "measure more, or collect more light",
 }
@@ -85,10 +88,12 @@ def _weigh(solver: Solver, y: tf.Tensor, restored: Restored) -> Evidence:
     else:  # Its errors are not white, so its own variance proves little.
         unexplained, unmeasured = _checked(solver, y, restored, image, peak)
     has_no_level = energy(flat_response(operator)) < 1e-6 * operator.energy
+    is_light = solver.polarity(-mean(image), tf.sqrt(mean(image**2))) < 0
     causes = {
         Doubt.NO_LEVEL: has_no_level & (peak > 0) & (not operator.layout.is_complex),
-        Doubt.UNMEASURED: (unmeasured > MOST_UNMEASURED) & (contrast > SLIGHT),
+        Doubt.UNMEASURED: (unmeasured > MOST_UNMEASURED) & (contrast > DARK_FIELD),
         Doubt.UNEXPLAINED: (unexplained > MOST_UNEXPLAINED) & (contrast + error > SLIGHT),
+        Doubt.NEGATIVE: is_light & (mean(tf.nn.relu(-image) ** 2) > SLIGHT),
         Doubt.TOO_NOISY: error > MOST_ERROR,
     }
     doubt = tf.zeros_like(peak, tf.int32)

@@ -15,7 +15,8 @@ from ldamp_tf.operators import Operator
 from ldamp_tf.operators.levels import flat_fit
 from ldamp_tf.operators.selection import leaving_out
 
-SHARE = 0.06
+SHARE, MOST_SHARE = 0.06, 0.15
+LEAST_COUNT = 64  # Fewer would leave the result to chance.
 LAYERS = 4
 REDUNDANT = 1.5  # Equations for each unknown, above which no image can fit garbage.
 
@@ -23,7 +24,8 @@ REDUNDANT = 1.5  # Equations for each unknown, above which no image can fit garb
 def unexplained(y: tf.Tensor, operator: Operator, denoiser: Denoiser) -> tf.Tensor:
     """Relative to what an even grey leaves. `operator` may be a selection already."""
     heeded = operator.arrays.get("kept", 1 + 0 * y)
-    is_withheld = heeded * as_float(operator.withholdable() < SHARE)
+    share = tf.clip_by_value(LEAST_COUNT / as_float(operator.samples), SHARE, MOST_SHARE)
+    is_withheld = heeded * as_float(operator.withholdable() < share)
     partial = leaving_out(operator, is_withheld)
     image = Network([ADMM(denoiser)], LAYERS)(partial.select(y), operator=partial)
     missed, blind = (

@@ -1,16 +1,18 @@
 """One run of a network: on readings that the likelihood has restated, scaled to about one."""
 
+import copy
 import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
 
+from ldamp_tf.inference import second_opinion
 from ldamp_tf.inference.determined import exact_inverse
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.likelihoods.base import Findings, Likelihood
 from ldamp_tf.likelihoods.white_noise import residual
-from ldamp_tf.linalg.batches import TINY, as_float, energy, mean, per_image
+from ldamp_tf.linalg.batches import TINY, energy, mean, per_image
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.levels import flat_response, split_level
 
@@ -36,6 +38,8 @@ class Attempt(NamedTuple):
     findings: Findings  # Those that it ran with.
     next_findings: Findings
     is_pending: tf.Tensor
+    sigma: tf.Tensor  # Of the last layer, in units of white.
+    is_simple: tf.Tensor  # Whether a committee of priors may do better.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +50,7 @@ class Solver:
     operator: Operator
     likelihood: Likelihood
     colours: int = 1
+    consults: bool = False  # Whether simple scenes get a second opinion.
     tick: Callable[[], None] = lambda: None
 
     @classmethod
@@ -78,7 +83,14 @@ class Solver:
     def again(self, readings: Readings, findings: Findings) -> Attempt:
         return self._attempt(readings, findings, False)
 
-    def _attempt(self, readings: Readings, findings: Findings, first: bool) -> Attempt:
+    def by_committee(self, readings: Readings, findings: Findings) -> Attempt:
+        network = second_opinion.with_committee(self.network)
+        solver = copy.replace(self, network=network, consults=False)
+        return solver._attempt(readings, findings, False, reviews=False)
+
+    def _attempt(
+        self, readings: Readings, findings: Findings, first: bool, reviews: bool = True
+    ) -> Attempt:
         likelihood, network = self.likelihood, self.network
         is_usable = likelihood.is_usable(readings.y)
         raw = tf.where(is_usable[:, None], readings.y, 0)
@@ -89,9 +101,7 @@ class Solver:
 
         state = network.unroll(y, operator, noise=noise, tick=self.tick)
         image = network.finish(state, y, operator)
-        # Without a variance of its own, a method's error is δσ², as in state evolution.
-        overall = per_image(state.sigma**2) * as_float(operator.samples / operator.pixels)
-        variance = getattr(state, "variance", overall + 0 * state.image)
+        variance = network.iterations[0].expected_error(state, operator)
         if network.iterations[0].needs_factor and operator.degree == 1:
             exact, is_exact = exact_inverse(image, y, operator, readings.is_light)
             is_exact = per_image(is_exact if noise is None else is_exact & (noise == 0))
@@ -104,10 +114,22 @@ class Solver:
         estimate = tf.stop_gradient(
             tf.where(per_image(valid), per_image(unit**root) * state.image, 0)
         )
-        revised, is_pending = likelihood.review(raw, self.operator, estimate, findings, first)
+        revised, is_pending = findings, valid & False
+        if reviews:
+            revised, is_pending = likelihood.review(raw, self.operator, estimate, findings, first)
+        is_simple = valid & (self.consults and second_opinion.is_wanted(image, variance))
         scale = per_image((unit * readings.peak) ** root)
-        deviation = tf.stop_gradient(tf.abs(scale) * tf.sqrt(variance))
-        return Attempt(scale * image, valid, deviation, findings, revised, is_pending & is_usable)
+        deviation = tf.stop_gradient(tf.abs(scale) * tf.sqrt(variance + TINY))
+        return Attempt(
+            scale * image,
+            valid,
+            deviation,
+            findings,
+            revised,
+            is_pending & is_usable,
+            state.sigma,
+            is_simple,
+        )
 
     def polarity(self, level: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
         """−1 for an image whose mean `level` is plainly negative beside its root mean square."""

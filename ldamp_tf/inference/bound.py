@@ -49,8 +49,9 @@ class Recovery(keras.Model):
         return zip(self.arrays, self._dtypes, strict=True)
 
     def call(self, y: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """In training the readings are taken as they are, since a fault has no gradient."""
-        solver = copy.replace(self.solver, likelihood=Gaussian()) if training else self.solver
+        """In training the network alone runs, once: a fault or a vote has no gradient."""
+        solver = self.solver
+        solver = copy.replace(solver, likelihood=Gaussian(), consults=False) if training else solver
         with using_precision(self.network, self.precision):
             return restore(solver, y).image
 
@@ -67,6 +68,7 @@ class Recovery(keras.Model):
             "network": keras.saving.serialize_keras_object(self.network),
             "precision": self.precision,
             "colours": solver.colours,
+            "consults": solver.consults,
             "operator": stored.structure(solver.operator),
             "likelihood": solver.likelihood.get_config(),
             "arrays": {w.name: [list(w.shape), dtype] for w, dtype in self._typed_arrays()},
@@ -81,6 +83,7 @@ class Recovery(keras.Model):
             stored.from_structure(config["operator"]).with_arrays(arrays),
             Likelihood.from_config(config["likelihood"]),
             config["colours"],
+            config.get("consults", False),
         )
         return cls(solver, config["precision"], name=config["name"])
 

@@ -14,8 +14,9 @@ import tensorflow as tf
 
 from ldamp_tf.core import gpu, limits
 from ldamp_tf.core.cache import Latest
+from ldamp_tf.denoisers import Denoiser
 from ldamp_tf.denoisers.precision import fastest_precision, using_precision
-from ldamp_tf.inference import methods, models
+from ldamp_tf.inference import methods, models, second_opinion
 from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.conditioning import conditioned
 from ldamp_tf.inference.pipeline import Restored, restore
@@ -44,7 +45,7 @@ class Compiled:
         self.chunk = max(1, CHUNK_PIXELS // (self.operator.pixels * solver.colours))
         network, arrays = solver.network, self.operator.arrays
         self._key: tuple[Any, ...] = (
-            *(source, precision, type(network.iterations[0]), network.depth, network.most_depth),
+            *(source, precision, type(network.iterations[0]), network.depth, solver.consults),
             *(solver.likelihood, solver.colours, json.dumps(stored.structure(self.operator))),
             *(tf.TensorSpec.from_tensor(array, name) for name, array in arrays.items()),
             *_code_of(self.operator),
@@ -144,7 +145,10 @@ def solver_for(
     gpu.note_if_unused()
     likelihood, operator = likelihood or operator.detector, conditioned(operator)
     network = methods.network_for(model, operator, method, iterations)
-    return Solver.of(network, operator, likelihood or _usual_likelihood(network, operator))
+    is_free = method == "auto" and iterations is None and isinstance(model, Denoiser)
+    consults = is_free and operator.degree == 1 and second_opinion.suits(network)
+    solver = Solver.of(network, operator, likelihood or _usual_likelihood(network, operator))
+    return copy.replace(solver, consults=consults)
 
 
 def _usual_likelihood(network: Network, operator: Operator) -> Likelihood:

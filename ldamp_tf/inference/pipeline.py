@@ -1,4 +1,5 @@
-"""The whole recovery: colour, then runs of the network until the likelihood finds nothing new.
+"""The whole recovery: colour, runs of the network until the likelihood finds nothing new, and a
+second opinion on simple scenes.
 
 It is written once. Under `tf.function` it is one graph; in Python each step is traced on first use.
 """
@@ -12,6 +13,7 @@ import tensorflow as tf
 
 from ldamp_tf.inference import components
 from ldamp_tf.inference.attempts import Attempt, Solver
+from ldamp_tf.inference.second_opinion import LEAST_GAIN
 from ldamp_tf.likelihoods.base import Findings
 from ldamp_tf.linalg.batches import mean, per_image
 
@@ -39,15 +41,16 @@ def restore(
             choose = functools.partial(_by_row, attempt.is_pending)
             return done + 1, tf.nest.map_structure(choose, rerun, attempt)
         places = tf.where(attempt.is_pending)
-        own = tf.nest.map_structure(
-            lambda part: None if part is None else tf.gather_nd(part, places),
-            (rows, attempt.next_findings),
-        )
-        return done + 1, tf.nest.map_structure(
-            lambda old, new: tf.tensor_scatter_nd_update(old, places, new),
-            attempt,
-            run(Solver.again, *own),
-        )
+        new = run(Solver.again, *_rows((rows, attempt.next_findings), places))
+        return done + 1, _with_rows(attempt, places, new)
+
+    def consult(attempt: Attempt) -> tuple[Attempt]:
+        place = tf.argmax(tf.cast(attempt.is_simple, tf.int32))[None, None]
+        old = _rows(attempt, place)._replace(is_simple=tf.constant([False]))
+        new = run(Solver.by_committee, _rows(rows, place), old.findings)
+        is_better = new.valid & (new.sigma < LEAST_GAIN * old.sigma)
+        best = tf.nest.map_structure(functools.partial(_by_row, is_better), new, old)
+        return (_with_rows(attempt, place, best),)
 
     if most := solver.most_reviews:
         _, attempt = tf.while_loop(
@@ -56,12 +59,31 @@ def restore(
             (0, attempt),
             maximum_iterations=most,
         )
+    if solver.consults:
+        (attempt,) = tf.while_loop(
+            lambda attempt: tf.reduce_any(attempt.is_simple),
+            consult,
+            (attempt,),
+            maximum_iterations=tf.size(attempt.is_simple),
+        )
     return run(_end, attempt, y)
 
 
 def _by_row(is_new: tf.Tensor, new: tf.Tensor, old: tf.Tensor) -> tf.Tensor:
     chosen = tf.where(tf.reshape(is_new, [-1, *[1] * (len(old.shape) - 1)]), new, old)
     return tf.ensure_shape(chosen, old.shape)
+
+
+def _rows(nest: Any, places: tf.Tensor) -> Any:
+    return tf.nest.map_structure(
+        lambda part: None if part is None else tf.gather_nd(part, places), nest
+    )
+
+
+def _with_rows(attempt: Attempt, places: tf.Tensor, rows: Attempt) -> Attempt:
+    return tf.nest.map_structure(
+        lambda old, new: tf.tensor_scatter_nd_update(old, places, new), attempt, rows
+    )
 
 
 def _begin(solver: Solver, y: tf.Tensor, noise_sigma: tf.Tensor | None) -> tuple[Any, Attempt]:

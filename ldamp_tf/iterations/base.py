@@ -76,6 +76,11 @@ class Iteration(Nesting, keras.layers.Layer):
         """The answer, after the last layer."""
         return state.image
 
+    def expected_error(self, state: State, operator: Operator) -> tf.Tensor:
+        """Squared, in each pixel. With no variance in the state: δσ², as in state evolution."""
+        overall = per_image(state.sigma**2) * as_float(operator.samples / operator.pixels)
+        return getattr(state, "variance", overall + 0 * state.image)
+
     def denoise(
         self, noisy: tf.Tensor, sigma: tf.Tensor, layer: tf.Tensor, training: bool
     ) -> Posterior:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.core.nesting import Nesting
@@ -23,7 +24,6 @@ class Network(Nesting, keras.Model):
         super().__init__(**kwargs)
         self.iterations = list(iterations)
         self.depth = depth or iterations[0].default_depth
-        self.most_depth = self.depth
         self.built = True
 
     def call(self, y: tf.Tensor, *, operator: Operator, training: bool = False) -> tf.Tensor:
@@ -70,15 +70,44 @@ class Network(Nesting, keras.Model):
             state = advance(self.layer(layer), tf.constant(layer), state)
         if not looped:
             return state
+
+        def repeat(layer: tf.Tensor, state: State, progress: Any) -> tuple[Any, ...]:
+            state = advance(self.iterations[last], layer, state)
+            return layer + 1, state, self._progress(progress, state)
+
         return tf.while_loop(
-            lambda layer, _: layer < looped.stop,
-            lambda layer, state: (layer + 1, advance(self.iterations[last], layer, state)),
-            (tf.constant(looped.start), state),
+            lambda layer, _, progress: (layer < looped.stop) & self._goes_on(progress),
+            repeat,
+            (tf.constant(looped.start), state, self._progress(None, state)),
             maximum_iterations=len(looped),
         )[1]
+
+    def _progress(self, before: Any, state: State) -> Any:
+        return ()
+
+    def _goes_on(self, progress: Any) -> tf.Tensor | bool:
+        return True
 
     def finish(self, state: State, y: tf.Tensor, operator: Operator) -> tf.Tensor:
         return self.iterations[0].finish(state, y, operator)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "depth": self.depth}
+
+
+class Converging(Network):
+    """It stops once σ no longer falls. Give it one image at a time, or each waits for all."""
+
+    PATIENCE, LEAST_FALL, EXACT = 6, 0.98, 3e-6
+
+    def _progress(self, before: Any, state: State) -> tuple[tf.Tensor, tf.Tensor]:
+        """The last σ that was a clear gain, and the count of layers since."""
+        if before is None:
+            return tf.constant(np.inf), tf.constant(0)
+        sigma = tf.reduce_max(state.sigma)
+        gains = sigma < self.LEAST_FALL * before[0]
+        return tf.where(gains, sigma, before[0]), tf.where(gains, 0, before[1] + 1)
+
+    def _goes_on(self, progress: Any) -> tf.Tensor:
+        sigma, idle = progress
+        return (idle < self.PATIENCE) & (sigma > self.EXACT)

@@ -93,6 +93,11 @@ class Operator(tf.linalg.LinearOperator):
         return self.samples * (2 if self.is_complex else 1)
 
     @property
+    def resolved_share(self) -> tf.Tensor:
+        """Of the image's frequencies, how many the readings could reach."""
+        return tf.cast(self.samples / _product(self.image_shape[:2]), tf.float32)
+
+    @property
     def grey(self) -> Operator:
         """The operator that methods run on: this one, unless colour channels share it."""
         return self
@@ -212,6 +217,7 @@ class Composite(Operator):
     has_independent_entries = property(lambda self: self.parts[0].has_independent_entries)
     is_factored = property(lambda self: all(part.is_factored for part in self.parts))
     spectrum = property(lambda self: self.factored.parts[0].spectrum)
+    resolved_share = property(lambda self: self.parts[0].resolved_share)
     energy = property(lambda self: self.parts[0].energy)
 
     def _factor(self) -> dict[str, tf.Tensor]:

@@ -61,6 +61,10 @@ class Hadamard(Operator, kind="hadamard"):
         return padded[:, :height, :width]
 
     @property
+    def resolved_share(self) -> tf.Tensor:
+        return tf.cast(self.samples / self._size, tf.float32)
+
+    @property
     def _size(self) -> Size:
         return next_power(self.image_shape[0]) * next_power(self.image_shape[1])
 
@@ -76,9 +80,9 @@ class Hadamard(Operator, kind="hadamard"):
         # The coarsest patterns carry the picture's outline.
         height, width = map(next_power, self.image_shape[:2])
         rows, columns = self.arrays["patterns"] // width, self.arrays["patterns"] % width
-        is_coarse = (rows % tf.maximum(height // 8, 1) == 0) & (
-            columns % tf.maximum(width // 8, 1) == 0
-        )
+        cells = tf.where(self.samples < 512, 4, 8)
+        is_coarse = rows % tf.maximum(height // cells, 1) == 0
+        is_coarse &= columns % tf.maximum(width // cells, 1) == 0
         return tf.where(is_coarse, 1.0, super().withholdable())
 
     def stored_arrays(self) -> dict[str, np.ndarray]:

@@ -35,13 +35,13 @@ def test_column_major_pixels_and_a_wrong_shape_are_named(image):
     operator = ops.random_operator("gaussian", SHAPE, 0.2)
     y = ops.simulate(operator, image.ravel(order="F").reshape(SHAPE))
     doubt = examine(y, operator).verdicts[0].doubt
-    assert "--order" in doubt and "--shape=66x99" in doubt
+    assert "`order`" in doubt and "`shape=66x99`" in doubt
 
 
 def test_transposed_blocks_are_named(photo):
     image, operator = photo(size=132), ops.random_operator("block", (132, 132), 0.2)
     transposed = image.reshape(4, 33, 4, 33).transpose(0, 3, 2, 1).reshape(132, 132)
-    assert "--order" in examine(ops.simulate(operator, transposed), operator).verdicts[0].doubt
+    assert "`order`" in examine(ops.simulate(operator, transposed), operator).verdicts[0].doubt
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "fourier"])

@@ -1,0 +1,45 @@
+"""Which scenes are recovered again, by a committee of priors and until that has converged.
+
+Photographs gain little from it, and are spared its cost.
+"""
+
+import tensorflow as tf
+
+from ldamp_tf.denoisers import Committee
+from ldamp_tf.iterations.network import Converging, Network
+from ldamp_tf.linalg.batches import as_float, mean, per_image
+
+MOST_LAYERS = 100
+FLAT_STEP = 0.25  # Of the mean step between neighbours.
+NARROW = 0.25  # Of the image's standard deviation.
+BARELY_BEGUN = 0.6  # The error's variance over the image's.
+EXACT = 1e-9
+SAMPLED = 1024
+LEAST_GAIN = 0.9  # In σ. Less could be chance, as it is on readings that no picture explains.
+
+
+def suits(network: Network) -> bool:
+    """The committee needs white noise, and a denoiser that works at any level of it."""
+    last = network.iterations[-1]
+    is_fit = last.denoiser.predicts_variance and last.denoiser.is_scale_free
+    return is_fit and last.has_white_noise and not last.is_verbatim
+
+
+def with_committee(network: Network) -> Network:
+    last = network.iterations[-1]
+    # A mean over layers would lag behind an error that falls geometrically.
+    return Converging(
+        [type(last)(Committee(last.denoiser), {"averaging": MOST_LAYERS})], MOST_LAYERS
+    )
+
+
+def is_wanted(image: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
+    """[B]: most of the image is flat, or has one grey level, or little of it was found yet."""
+    contrast, error = mean(tf.nn.moments(image, [1, 2])[1]), mean(variance)
+    steps = sum(map(tf.abs, tf.image.image_gradients(image)))
+    is_flat = mean(as_float(steps < FLAT_STEP * per_image(mean(steps)))) > 0.5
+    pixels = tf.reshape(image, [tf.shape(image)[0], -1])
+    ranked = tf.sort(pixels[:, :: tf.shape(pixels)[1] // SAMPLED // 2 * 2 + 1])
+    half = (tf.shape(ranked)[1] + 1) // 2
+    is_narrow = tf.reduce_min(ranked[:, -half:] - ranked[:, :half], 1) ** 2 < NARROW**2 * contrast
+    return (is_flat | is_narrow | (error > BARELY_BEGUN * contrast)) & (error > EXACT)
