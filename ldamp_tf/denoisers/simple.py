@@ -19,7 +19,9 @@ def few_levels(noisy: Tensor, sigma: Tensor) -> Posterior:
     values = ops.reshape(noisy, [-1, count, 1])
     noise = ops.reshape(ops.square(sigma) + 0 * noisy, [-1, count, 1])
     places = ops.arange(0, count, count // MOST_SAMPLED // 2 * 2 + 1, dtype="int32")
-    sample, sample_noise = (ops.stop_gradient(ops.take(part, places, 1)) for part in (values, noise))
+    sample, sample_noise = (
+        ops.stop_gradient(ops.take(part, places, 1)) for part in (values, noise)
+    )
     is_broad = np.arange(LEVELS + 1, dtype=np.float32) // LEVELS
 
     def memberships(values: Tensor, noise: Tensor, prior: tuple[Tensor, ...]) -> Tensor:

@@ -3,13 +3,13 @@
 It is all TensorFlow, so a served model weighs the same evidence as the library.
 """
 
-import enum
 import functools
-from typing import NamedTuple
 
 import tensorflow as tf
 
+from ldamp_tf.core.remarks import Remark
 from ldamp_tf.diagnostics import withheld
+from ldamp_tf.diagnostics.verdict import Doubt, Evidence
 from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.pipeline import Restored, Run, restore
 from ldamp_tf.iterations import linear
@@ -17,7 +17,7 @@ from ldamp_tf.linalg import photographs
 from ldamp_tf.linalg.batches import as_float, energy, mean, per_image
 from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import Operator
-from ldamp_tf.operators.levels import flat_fit, flat_response
+from ldamp_tf.operators.levels import flat_fit
 
 COARSE_CYCLES, COARSE_STEPS = 4.0, 8
 BLIND_SPREAD = 2.5  # A denoiser for white noise does not see the error in what was never measured.
@@ -25,42 +25,6 @@ MOST_UNEXPLAINED, MOST_UNMEASURED = 0.8, 0.25
 # Mean squares, with the picture's brightest pixel for white.
 MOST_ERROR = 10**-1.8
 SLIGHT, DARK_FIELD = 10**-2.6, 10**-2.15
-
-
-class Doubt(enum.IntEnum):
-    NONE = 0
-    NO_LEVEL = 1
-    UNMEASURED = 2
-    UNEXPLAINED = 3
-    NEGATIVE = 4
-    TOO_NOISY = 5
-
-    @property
-    def reason(self) -> str | None:
-        return REASONS.get(self)
-
-
-REASONS = {
-    Doubt.NO_LEVEL: "no reading shows the mean brightness; add the pattern that lights all pixels",
-    Doubt.UNMEASURED: "the patterns miss much of the coarse detail, so shapes may be invented or "
-    "repeated; measure the coarsest patterns first",
-    Doubt.UNEXPLAINED: "no plausible picture explains the readings; check that they and the "
-    "operator belong together and are in one order, or measure more",
-    Doubt.NEGATIVE: "parts of the picture are far below black; the brightest readings may be "
-    "saturated or out of step, and if the scene is signed, say `background=none`",
-    Doubt.TOO_NOISY: "the error that is left is nearly as strong as the picture; "
-    "measure more, or collect more light",
-}
-
-
-class Evidence(NamedTuple):
-    """One value for each image, but for the map."""
-
-    deviation: tf.Tensor  # [B,H,W,C]
-    error: tf.Tensor  # The root of the expected mean square.
-    unexplained: tf.Tensor  # Near 0 for a sound result, and near 1 or above for a blind guess.
-    unmeasured: tf.Tensor  # The share of coarse detail that the operator does not see.
-    doubt: tf.Tensor
 
 
 def examined(
@@ -87,10 +51,9 @@ def _weigh(solver: Solver, y: tf.Tensor, restored: Restored) -> Evidence:
         unexplained, unmeasured = error / scene / free, 0 * error
     else:  # Its errors are not white, so its own variance proves little.
         unexplained, unmeasured = _checked(solver, y, restored, image, peak)
-    has_no_level = energy(flat_response(operator)) < 1e-6 * operator.energy
     is_light = solver.polarity(-mean(image), tf.sqrt(mean(image**2))) < 0
     causes = {
-        Doubt.NO_LEVEL: has_no_level & (peak > 0) & (not operator.layout.is_complex),
+        Doubt.NO_LEVEL: restored.lacks_level & (peak > 0),
         Doubt.UNMEASURED: (unmeasured > MOST_UNMEASURED) & (contrast > DARK_FIELD),
         Doubt.UNEXPLAINED: (unexplained > MOST_UNEXPLAINED) & (contrast + error > SLIGHT),
         Doubt.NEGATIVE: is_light & (mean(tf.nn.relu(-image) ** 2) > SLIGHT),
@@ -99,7 +62,10 @@ def _weigh(solver: Solver, y: tf.Tensor, restored: Restored) -> Evidence:
     doubt = tf.zeros_like(peak, tf.int32)
     for cause, holds in reversed(causes.items()):
         doubt = tf.where(holds, int(cause), doubt)
-    return Evidence(deviation, peak * tf.sqrt(error), unexplained, unmeasured, doubt)
+    forecast = peak * tf.sqrt(error) * (last.has_white_noise and not last.is_verbatim)
+    set_aside, remarks = solver.likelihood.summary(operator, restored.findings, peak)
+    remarks += tf.where(restored.is_inverted, int(Remark.INVERTED), 0)
+    return Evidence(deviation, forecast, unexplained, doubt, set_aside, remarks)
 
 
 def _checked(
@@ -115,8 +81,7 @@ def _checked(
         y, grey = y / tf.reduce_max(gain), grey * (gain / tf.reduce_max(gain))
     if solver.operator.has_coils:
         return withheld.unexplained_by_coils(y, solver.operator, denoiser, grey), 0 * peak
-    findings = tf.nest.map_structure(lambda rows: rows[::colours], restored.findings)
-    y, operator = solver.likelihood.whitened(y, solver.operator, findings)
+    y, operator = solver.likelihood.whitened(y, solver.operator, restored.findings)
     return withheld.unexplained(y, operator, denoiser), _unmeasured(solver.operator, grey)
 
 

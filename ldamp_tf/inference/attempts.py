@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from ldamp_tf.denoisers.base import box_blur
 from ldamp_tf.inference import second_opinion
 from ldamp_tf.inference.determined import exact_inverse
 from ldamp_tf.iterations.network import Network
@@ -38,6 +39,7 @@ class Attempt(NamedTuple):
     findings: Findings  # Those that it ran with.
     next_findings: Findings
     is_pending: tf.Tensor
+    lacks_level: tf.Tensor  # No reading that was kept shows the mean brightness.
     sigma: tf.Tensor  # Of the last layer, in units of white.
     is_simple: tf.Tensor  # Whether a committee of priors may do better.
 
@@ -106,6 +108,9 @@ class Solver:
             exact, is_exact = exact_inverse(image, y, operator, readings.is_light)
             is_exact = per_image(is_exact if noise is None else is_exact & (noise == 0))
             image, variance = tf.where(is_exact, exact, image), tf.where(is_exact, TINY, variance)
+        lacks_level = readings.is_light & self._is_light
+        lacks_level &= energy(flat_response(operator)) < 1e-6 * operator.energy
+        image -= per_image(tf.where(lacks_level, tf.reduce_min(box_blur(image, 3), [1, 2, 3]), 0))
         # A run that explains y worse than a black image does has diverged.
         fits = energy(residual(y, operator, state.image)) <= MOST_MISFIT * energy(y)
         valid = is_usable & tf.math.is_finite(mean(image)) & (fits | (unit == 0))
@@ -127,14 +132,19 @@ class Solver:
             findings,
             revised,
             is_pending & is_usable,
+            lacks_level,
             state.sigma,
             is_simple,
         )
 
+    @property
+    def _is_light(self) -> bool:
+        """Whether the scene cannot be negative."""
+        return self.likelihood.knows_polarity and not self.operator.layout.is_complex
+
     def polarity(self, level: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
         """−1 for an image whose mean `level` is plainly negative beside its root mean square."""
-        may_turn = self.likelihood.knows_polarity and not self.operator.layout.is_complex
-        return tf.where(may_turn & (level < -NEGATIVE * size), -1.0, 1.0)
+        return tf.where(self._is_light & (level < -NEGATIVE * size), -1.0, 1.0)
 
     def _unit(self, y: tf.Tensor, operator: Operator, peak: tf.Tensor) -> tf.Tensor:
         """What counts as white: twice the image's root mean square, as the readings show it."""

@@ -25,7 +25,8 @@ class Restored(NamedTuple):
     valid: tf.Tensor  # [B]: y was usable, and the method did not diverge.
     deviation: tf.Tensor  # [B,H,W,C]; even, for a method that has no variance of its own.
     is_inverted: tf.Tensor  # [B]: the readings fall with light, and the image was turned over.
-    findings: Findings  # With a row for each row that the network ran on.
+    lacks_level: tf.Tensor  # [B]: no reading showed it, and the darkest part was taken for black.
+    findings: Findings  # For colour, those in the brightness.
 
 
 def restore(
@@ -117,4 +118,7 @@ def _end(solver: Solver, attempt: Attempt, y: tf.Tensor) -> Restored:
     shrunk = tf.math.divide_no_nan(image, tf.reduce_max(tf.abs(image), [1, 2, 3], keepdims=True))
     sign = tf.stop_gradient(solver.polarity(mean(shrunk), tf.sqrt(mean(shrunk**2))))
     image = tf.where(per_image(valid), per_image(sign) * image, np.nan)
-    return Restored(image, valid, deviation, sign < 0, attempt.findings)
+    found = tf.nest.map_structure(
+        lambda part: part[::count], (attempt.lacks_level, attempt.findings)
+    )
+    return Restored(image, valid, deviation, sign < 0, *found)

@@ -65,11 +65,11 @@ class Likelihood:
         """The readings without the faults that were found in them."""
         return y
 
-    def describe(
-        self, operator: Operator, findings: Findings
-    ) -> tuple[tuple[int, ...], tuple[str, ...]]:
-        """For one image: the places of the readings that were set aside, and remarks in words."""
-        return (), ()
+    def summary(
+        self, operator: Operator, findings: Findings, like: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The readings [B, m] that were set aside, and the sum [B] of `Remark`s. `like` is [B]."""
+        return tf.zeros([tf.size(like), operator.samples], tf.bool), tf.zeros_like(like, tf.int32)
 
     def simulate(self, clean: np.ndarray, snr_db: float | None, seed: int) -> np.ndarray:
         return with_noise(clean, snr_db, seed)

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.core.limits import MOST_MISSING
+from ldamp_tf.core.remarks import Remark
 from ldamp_tf.likelihoods import background, outliers
 from ldamp_tf.likelihoods.base import Likelihood
 from ldamp_tf.linalg import photographs
@@ -121,17 +122,17 @@ class Detector(Likelihood, name="detector"):
         level = operator.measure(flat_fit(selection.select(y), selection))
         return (level + selection.select(y - level)).numpy()
 
-    def describe(
-        self, operator: Operator, findings: Faults
-    ) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    def summary(
+        self, operator: Operator, findings: Faults, like: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         parts = 1 + operator.is_complex
-        remarks = {
-            "an offset removed": findings.trends[:parts].any(),
-            "a drift removed": findings.trends[parts:].any(),
-            "bright readings taken as noisier": findings.excess.any(),
+        signs = {
+            Remark.OFFSET: findings.trends[:, :parts],
+            Remark.DRIFT: findings.trends[:, parts:],
+            Remark.UNEVEN_NOISE: findings.excess,
         }
-        places = np.flatnonzero(~findings.kept.reshape(-1, parts).all(1))
-        return tuple(places.tolist()), tuple(words for words, holds in remarks.items() if holds)
+        kept = tf.reduce_min(tf.reshape(findings.kept, [-1, operator.samples, parts]), 2)
+        return kept == 0, sum(tf.where(mean(sign) > 0, int(of), 0) for of, sign in signs.items())
 
     def _selection(self, operator: Operator, found: Faults) -> Selection:
         shapes = self._trends(operator)
