@@ -38,8 +38,9 @@ def predict(
 
     σ² = θ / δ + σ_ε²;   θ' = E ‖D_σ(x + σ ε) − x‖² / n.
 
-    The paper's methods tell the denoiser another σ where readings are complex, and weigh their
-    Onsager term double. What is too much of it acts as further noise.
+    The paper counts a complex reading once, so on coded diffraction its methods tell the denoiser
+    √2 σ. That is modelled. Their doubled Onsager term and the orthogonal rows are not, which
+    leaves the prediction within about 1 dB up to rate 0.25, and cautious at higher rates.
     VAMP has σ² = e (1/δ − 1) + σ_ε², with 1/e = 1/θ − 1/σ² from the layer before,
     or at first the error of its sketch.
     """

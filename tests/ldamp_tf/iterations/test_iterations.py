@@ -77,6 +77,11 @@ def test_state_evolution_follows_message_passing(unet, photo, method, kind):
     assert gap_to_state_evolution(network, kind, photo("astronaut", 128), 0.1) < 0.7
 
 
+def test_state_evolution_allows_for_the_papers_count_of_complex_readings(unet, photo):
+    network = state_evolution.network_for(unet, "cdp", "ldamp", 8)
+    assert gap_to_state_evolution(network, "cdp", photo("astronaut", 128), 0.25) < 1
+
+
 def test_state_evolution_needs_the_onsager_term(rng):
     image = rng.standard_normal((64, 64)).astype(np.float32)
     ldamp, ldit = (
