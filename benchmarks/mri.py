@@ -22,7 +22,7 @@ from ldamp_tf.files.arrays import read_array
 
 SLICES = 16
 TIMED_SAMPLING = "1 line in 4"
-BART_ITERATIONS = (10, 20, 30, 50, 100, 200)
+BART_ITERATIONS = (20, 30, 50, 100)
 
 
 def real_scan(name):
@@ -34,8 +34,8 @@ def phantom_scan():
     return scans.fft(np.moveaxis(images, -1, 0)).astype(np.complex64)
 
 
-def brain(index, folder="images"):
-    return [*common.images(f"mri-brain/{folder}").values()][index]
+def brain():
+    return [*common.images("mri-brain/images").values()][0]
 
 
 def ours(kspace, **flags):
@@ -43,21 +43,21 @@ def ours(kspace, **flags):
 
 
 def best_of_bart(name, reference, images):
-    """BART's best score over λ, and that λ. `images` yields one for each."""
+    """BART's best score over λ, and that λ."""
     path = runs(f"bart {name}.json".replace("/", " of "))
     if not path.exists():
-        path.write_text(json.dumps([float(psnr(image, reference)) for image in images]))
-    return max(zip(json.loads(path.read_text()), scans.LAMBDAS, strict=True))
+        path.write_text(json.dumps([(float(psnr(x, reference)), lam) for lam, x in images]))
+    return max(json.loads(path.read_text()))
 
 
-def compare(name, kspace, samplings=None):
+def compare(name, kspace, samplings=None, sets=1):
     reference, leads = rss(kspace), []
     header(name, "ldamp-tf", "BART", "its λ", "lead")
     for sampling, mask in scans.masks(reference.shape).items():
         if samplings is None or sampling in samplings:
             own = psnr(ours(kspace * mask), reference)
             peer, lam = best_of_bart(
-                f"{name}, {sampling}", reference, scans.bart_images(kspace * mask)
+                f"{name}, {sampling}", reference, scans.bart_images(kspace * mask, sets)
             )
             row(sampling, own, peer, str(lam), own - peer)
             leads += [] if mask.all() else [own - peer]
@@ -73,19 +73,18 @@ def cleaner():
     """The phantom, on which settings were chosen, and a simulated head with little noise"""
     samplings = ("1 line in 2", "1 line in 4", "2×2", "Poisson disc 8×")
     compare("phantom", phantom_scan(), samplings)
-    compare("low noise", scans.simulated(brain(0), 0.001), samplings)
+    # This head touches the edge, so BART does better with two sets of maps.
+    compare("low noise", scans.simulated(brain(), 0.001), samplings, sets=2)
 
 
 def folded():
     """A head larger than the field of view, against BART with two sets of maps"""
     kspace = real_scan("smallfov")
-    stored = np.moveaxis(kspace, 0, -1)[None]
     panels = [("ldamp-tf", ours(kspace))]
     for sets in (2, 1):
-        maps = scans.bart(f"ecalib -m{sets} k out", k=stored)
-        image = scans.bart("pics -S -l1 -r0.005 -i100 k maps out", k=stored, maps=maps)
-        magnitude = np.linalg.norm(image.reshape(*kspace.shape[1:], -1), axis=-1)
-        panels.append((f"BART, ecalib -m{sets}", magnitude))
+        panels += [
+            (f"BART, ecalib -m{sets}", x) for _, x in scans.bart_images(kspace, sets, [0.005])
+        ]
     shown = [(name, np.abs(x) / np.quantile(np.abs(x), 0.99)) for name, x in panels]
     figures.save(figures.gallery([shown]), runs("folded.png"))
 
@@ -101,7 +100,8 @@ def noisy_coil():
     header("sampling", "unasked", "with a noise scan", "whitened by hand", "without that noise")
     for sampling in ("1 line in 2", "1 line in 4"):
         mask = scans.masks(reference.shape)[sampling]
-        maps = Instrument(origin="centre").interpret(kspace * mask)[1].stored_arrays()["maps"]
+        clean = Instrument(origin="centre").interpret(kspace * mask)[1].stored_arrays()
+        maps = np.tensordot(clean["unmixing"], clean["maps"], 1)
         results = [
             ours(noisy * mask),
             ours(noisy * mask, noise_scan=noise_scan),
@@ -111,22 +111,22 @@ def noisy_coil():
         row(sampling, *(psnr(image, reference) for image in results))
 
 
-def trajectories(folder="images"):
+def trajectories():
     """Eight simulated coils at 128², with maps from the samples themselves"""
-    side, images = 128, scans.coil_images(brain(0, folder))
+    side, images = 128, scans.coil_images(brain())
     # The samples come from a finer image, which no model at this size fits exactly.
     reference = rss(scans.fft(images)[:, 64:-64, 64:-64])
     paths = {f"{count} spokes": scans.spokes(side, count) for count in (24, 48)}
     paths |= {f"spiral, {rate}× too sparse": scans.spiral(side, 8, rate) for rate in (2, 4)}
-    header("trajectory", "ldamp-tf", "BART", "its λ", "lead")
+    header("trajectory", "ldamp-tf", "BART", "BART with the true maps")
     for name, path in paths.items():
         samples = scans.along(path, images)
         samples += 0.005 * reference.max() * scans.noise(samples.shape)
-        own = psnr(ours(samples, trajectory=path, shape=(side, side)), reference)
-        peer, lam = best_of_bart(
-            f"{folder} {name}", reference, scans.bart_images_along(samples, path, side)
-        )
-        row(name, own, peer, str(lam), own - peer)
+        scores = [psnr(ours(samples, trajectory=path, shape=(side, side)), reference)]
+        for kind, maps in {"own": None, "true": scans.coil_maps((side, side))}.items():
+            peers = scans.bart_images_along(samples, path, side, maps)
+            scores.append(best_of_bart(f"{name}, {kind} maps", reference, peers)[0])
+        row(name, *scores)
 
 
 def processor_seconds(*lines):
@@ -147,21 +147,23 @@ def volume():
     bart.write(runs("slice.cfl"), stored)
     bart.write(runs("slices.cfl"), stored.reshape(*stored.shape, *[1] * 10).repeat(SLICES, -1))
     header("command", "PSNR", "processor seconds")
-    for flags in ("", "--iterations=4"):
+    for flags in ("", "--iterations=3"):
         line = f"{common.binary('ldamp-recover')} slices.cfl --output=x.npy {flags}"
         seconds = processor_seconds(line)
         row(f"ldamp-recover {flags}", psnr(np.load(runs("x.npy"))[-1], reference), seconds)
     lam = best_of_bart(f"head, {TIMED_SAMPLING}", reference, scans.bart_images(sampled))[1]
     calibration = processor_seconds("bart ecalib -m1 slice maps")
     for count in BART_ITERATIONS:
-        seconds = calibration + processor_seconds(f"bart pics -S -l1 -r{lam} -i{count} slice maps x")
+        seconds = calibration + processor_seconds(
+            f"bart pics -S -l1 -r{lam} -i{count} slice maps x"
+        )
         score = psnr(bart.mapped(runs("x.cfl")), reference)
         row(f"ecalib, pics -i{count}", score, SLICES * seconds)
 
 
 def large():
     """Eight coils at 512², warm"""
-    images = scans.coil_images(np.kron(brain(0), np.ones((2, 2))))
+    images = scans.coil_images(np.kron(brain(), np.ones((2, 2))))
     kspace = scans.fft(images) + 0.005 * scans.noise(images.shape)
     kspace = (kspace * scans.masks((512, 512))[TIMED_SAMPLING]).astype(np.complex64)
     problem = Instrument(origin="centre").interpret(kspace)

@@ -9,6 +9,7 @@ import scipy.ndimage
 
 CALIBRATION = 24
 LAMBDAS = (0.0005, 0.002, 0.005, 0.015, 0.04)
+LAMBDAS_ALONG = (0.0001, 0.0005, 0.002, 0.008)
 
 
 def fft(images):
@@ -121,19 +122,24 @@ def bart(line, **arrays):
         return np.array(bart.mapped(Path(folder, "out.cfl")))
 
 
-def bart_images(kspace, sets=1, iterations=100):
-    """One for each λ."""
+def bart_images(kspace, sets=1, lambdas=LAMBDAS):
+    """Each λ and its image, which is the root sum of squares of the sets."""
     stored = np.moveaxis(kspace, 0, -1)[None]
     maps = bart(f"ecalib -m{sets} k out", k=stored)
-    for lam in LAMBDAS:
-        yield bart(f"pics -S -l1 -r{lam} -i{iterations} k maps out", k=stored, maps=maps)
+    for lam in lambdas:
+        image = bart(f"pics -S -l1 -r{lam} -i100 k maps out", k=stored, maps=maps)
+        yield lam, np.linalg.norm(image.reshape(*kspace.shape[1:], -1), axis=-1)
 
 
-def bart_images_along(samples, trajectory, side):
-    """One for each λ, with maps from the gridded centre."""
+def bart_images_along(samples, trajectory, side, maps=None):
+    """Each λ and its image. Without `maps`, they come from the gridded centre."""
     path = np.pad(trajectory, [(0, 0), (0, 0), (0, 1)]).T
     stored = samples.T[None]
-    images = bart(f"nufft -i -d {side}:{side}:1 t k out", t=path, k=stored)
-    maps = bart("ecalib -m1 k out", k=bart("fft -u 3 x out", x=images))
-    for lam in LAMBDAS:
-        yield bart(f"pics -S -e -l1 -r{lam} -i100 -t t k maps out", t=path, k=stored, maps=maps)
+    if maps is None:
+        images = bart(f"nufft -i -d {side}:{side}:1 t k out", t=path, k=stored)
+        maps = bart("ecalib -m1 k out", k=bart("fft -u 3 x out", x=images))
+    else:
+        maps = np.moveaxis(maps / np.linalg.norm(maps, axis=0), 0, -1)[:, :, None]
+    for lam in LAMBDAS_ALONG:
+        line = f"pics -S -e -l1 -r{lam} -i200 -t t k maps out"
+        yield lam, bart(line, t=path, k=stored, maps=maps)

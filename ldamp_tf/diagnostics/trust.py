@@ -45,8 +45,10 @@ def examine(
     hints = _hints(run.solver, rows, restored)
     frames = slice(None) if is_batch else 0
     return Report(
-        operator.layout.to_images(restored.image)[frames],
-        copy.replace(operator.layout, is_complex=False).to_images(deviation)[frames],
+        operator.shown(operator.layout.to_images(restored.image))[frames],
+        operator.shown(copy.replace(operator.layout, is_complex=False).to_images(deviation))[
+            frames
+        ],
         [verdict_on(restored.image[row], evidence, row, hint) for row, hint in enumerate(hints)],
     )
 

@@ -40,7 +40,7 @@ def recover(
     run = compiled(operator, method, model, iterations, precision, likelihood)
     restored = run_rows(run, restore, rows, noise_sigma, progress)
     check_valid(run, restored)
-    images = operator.layout.to_images(restored.image)
+    images = operator.shown(operator.layout.to_images(restored.image))
     return images if is_batch else images[0]
 
 

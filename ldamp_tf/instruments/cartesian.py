@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import scipy.fft
 
+from ldamp_tf.core.errors import InputError, note
 from ldamp_tf.instruments import calibration, coil_arrays, coils, conventions
 from ldamp_tf.instruments.description import Description
 from ldamp_tf.instruments.virtual_coils import Mixing
@@ -88,6 +89,12 @@ def from_coils(
         own = own._replace(kspace=mixing(own.kspace))
         if own.is_ample:
             return own
+        if not own.has_core:  # Wrong maps would explain the samples as well as the true ones.
+            raise InputError(
+                "coil maps need the three central lines of k-space at least, and best twelve; "
+                "give `maps` from another scan"
+            )
+        note("k-space has a very small fully sampled centre, so some aliasing may be left")
         places = np.argwhere(own.mask) - np.array(own.mask.shape) // 2
         shift = centring(places, mask.shape).conj()
         return filled(own.kspace[:, own.mask] * shift, places, mask.shape)

@@ -15,8 +15,8 @@ NOISE_MARGIN = 1.1  # Over the largest singular value that noise alone would hav
 GRID = 48  # Maps are smooth, so eigenvectors are found on this many points along each side.
 SECOND_SET = (0.85, 0.95)  # As the second eigenvalue rises through these, its map fades in.
 SUPPORT = (0.6, 0.9)  # The same for the first.
-# An object that only nears the edge raises the second eigenvalue too, but less and in fewer pixels.
-FOLDED, FOLDED_SHARE = 0.97, 0.02
+# An object that only touches the edge needs a second set too. One that is not needed costs time.
+FOLDED, FOLDED_SHARE = 0.97, 0.005
 SHARPNESS = 30
 PHASE_REACH = 16
 
@@ -37,6 +37,12 @@ class Centre(NamedTuple):
     @property
     def whole_patches(self) -> np.ndarray:
         return sliding_window_view(self.mask, np.minimum(KERNEL, self.mask.shape)).all((2, 3))
+
+    @property
+    def has_core(self) -> bool:
+        """Whether the zero frequency and its eight neighbours were sampled."""
+        row, column = (side // 2 for side in self.mask.shape)
+        return bool(self.mask[row - 1 : row + 2, column - 1 : column + 2].all())
 
     @property
     def is_ample(self) -> bool:

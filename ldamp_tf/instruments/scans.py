@@ -79,14 +79,7 @@ def _results(
         for operator, alike in itertools.groupby(present, lambda item: item[2]):
             for batch in itertools.batched(alike, MOST_TOGETHER, strict=False):
                 report = examine(np.stack([y for _, y, _ in batch]), operator, **settings)
-                image, spread = report.image, report.uncertainty
-                if operator.layout.stack:
-                    image, spread = _merged(image), _merged(spread)
+                places = (index for index, _, _ in batch)
                 yield from zip(
-                    (own[0] for own in batch), image, spread, report.verdicts, strict=True
+                    places, report.image, report.uncertainty, report.verdicts, strict=True
                 )
-
-
-def _merged(sets: np.ndarray) -> np.ndarray:
-    """[B,sets,H,W] → their root sum of squares, with the first set's phase."""
-    return np.hypot.reduce(np.abs(sets), 1) * np.sign(np.where(sets[:, 0] == 0, 1, sets[:, 0]))

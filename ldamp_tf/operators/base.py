@@ -182,6 +182,10 @@ class Operator(tf.linalg.LinearOperator):
         """argmin ‖y − Ax‖² + ridge ‖x‖², as closely as `invert_gram` gives it."""
         return self.back_project(self.invert_gram(y, ridge)[0])
 
+    def shown(self, images: Any) -> Any:
+        """What a user gets of recovered images [B, *layout.shape], or of their deviations."""
+        return images
+
     def withholdable(self) -> tf.Tensor:
         """A number in [0, 1] for each equation. The lowest are the ones to withhold in a check."""
         return tf.random.stateless_uniform([self.equations], (0, 0))

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, Self, override
 
+import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.core.layout import Layout, Size
@@ -45,6 +46,14 @@ class Coils(Operator):
     def completed(self, images: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         """What to show for an estimate of x."""
         return images
+
+    @override
+    def shown(self, images: np.ndarray) -> np.ndarray:
+        """Several sets show as their root sum of squares, with the first one's phase."""
+        if not self.layout.stack:
+            return images
+        first = images[:, 0]
+        return np.hypot.reduce(np.abs(images), 1) * np.sign(np.where(first == 0, 1, first))
 
     @override
     def measure(self, images: tf.Tensor) -> tf.Tensor:

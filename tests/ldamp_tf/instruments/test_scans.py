@@ -5,7 +5,7 @@ import pytest
 import scanner
 from scanner import coil_maps, fft, head, lines, noise, psnr
 
-from ldamp_tf import InputError, Instrument, examine_scan
+from ldamp_tf import InputError, Instrument, examine_scan, recover
 from ldamp_tf.instruments.slices import slices_of
 from ldamp_tf.operators import simulate
 
@@ -47,7 +47,7 @@ def test_a_full_scan_gives_the_root_sum_of_squares():
 
 
 def test_noise_is_doubted():
-    assert examine_scan(noise(CLEAN.shape) * MASK).verdicts[0].doubt
+    assert examine_scan(noise(CLEAN.shape) * MASK, Instrument(centered=True)).verdicts[0].doubt
 
 
 @pytest.mark.parametrize("has_scan", [False, True])
@@ -79,7 +79,15 @@ def test_an_object_larger_than_the_field_of_view():
     wide = coil_maps((48, 72), 8) * head((48, 72))
     folded = np.zeros((8, 48, 40), complex)
     np.add.at(folded, (..., (np.arange(72) - 16) % 40), wide)
-    assert psnr(image(fft(folded) * lines(centre=20)), np.linalg.norm(folded, axis=0)) > 38
+    y, operator = Instrument(origin="centre").interpret(fft(folded) * lines(centre=20))
+    assert psnr(recover(y, operator), np.linalg.norm(folded, axis=0)) > 38
+
+
+def test_an_object_that_touches_the_edge_gets_a_second_set_of_maps():
+    wide = coil_maps((96, 100), 8) * head((96, 100))
+    for margin, sets in ((2, 1), (13, 2)):
+        kspace = fft(wide[..., margin:-margin])
+        assert len(Instrument(origin="centre").interpret(kspace)[1].maps) == sets
 
 
 @pytest.mark.parametrize("mask", [lines(centre=4), lines() & (np.arange(48) > 14)[:, None]])
@@ -130,6 +138,7 @@ def test_spokes_with_maps_from_their_centre(count):
         (SCAN, {"axes": "coil,slice,y"}, "must name y and x"),
         (SCAN, {"mask": np.ones(7)}, "does not fit"),
         (SCAN, {"noise_scan": noise((5, 99))}, "each of 6 coils"),
+        (SCAN * lines(centre=0), {"centered": True}, "three central lines"),
         (0 * SCAN, {"axes": "coil,y,x"}, "all zeros"),
         (SCAN * (abs(noise((6, 48, 40))) > 1), {"axes": "z,y,x"}, "no axis"),
         (noise((2, 5, 80)), {"trajectory": scanner.spokes(40, 5) / 40}, "cycles per field"),
