@@ -35,7 +35,7 @@ def phantom_scan():
 
 
 def brain():
-    return [*common.images("mri-brain/images").values()][0]
+    return next(iter(common.images("mri-brain/images").values()))
 
 
 def ours(kspace, **flags):
