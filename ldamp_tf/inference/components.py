@@ -14,7 +14,7 @@ from ldamp_tf.linalg.batches import as_float, mean
 from ldamp_tf.linalg.components import principal
 from ldamp_tf.operators.levels import flat_response, split_level
 
-PROBED = 0.8  # Of the way from the strongest component to the weakest.
+PROBED = 0.95  # Of the way from the strongest component to the weakest.
 MARGIN = 1.3  # Methods find too little noise where there is nothing else.
 
 

@@ -17,4 +17,3 @@ class GradedADMM(ADMM):
 
     defaults = copy.replace(ADMM.defaults, first_sigma=0.35, last_sigma=0.12)
     default_depth = 16
-    patient_depth = 24
