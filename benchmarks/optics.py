@@ -78,11 +78,9 @@ def set11_psnr(operator_for, snr_db=None, model=None):
     return np.mean(found)
 
 
-def design_row(name, rates=RATES, binary=False, snr_db=None, is_told=True, model=None):
+def design_row(name, rates=RATES, binary=False, snr_db=None, model=None):
     def design(rate):
-        return lambda shape: operators.Designed.best(
-            shape, rate, binary, snr_db if is_told else None
-        )
+        return lambda shape: operators.Designed.best(shape, rate, binary, snr_db)
 
     common.row(name, *(set11_psnr(design(rate), snr_db, model) for rate in rates))
 
@@ -91,9 +89,6 @@ def designs():
     """Mean PSNR on Set11, whole images."""
     common.header("patterns", *RATES)
     design_row("designed, grey")
-    design_row("designed, binary", binary=True)
-    plain = (functools.partial(operators.random_operator, "hadamard", rate=rate) for rate in RATES)
-    common.row("Hadamard, coarse to fine", *map(set11_psnr, plain))
     scene = camera(128)
     design, plain = (
         operators.Designed.best((128, 128), 0.1, True),
@@ -107,19 +102,20 @@ def designs():
     draw("design", shown)
 
 
-def designs_in_noise():
-    """The same at rate 0.10, with the noise untold to the recovery."""
+def design_costs():
+    """The same at rate 0.10, for other patterns and in noise that the recovery is not told."""
     common.header("patterns", 0.1)
+    design_row("binary", [0.1], binary=True)
+    plain = functools.partial(operators.random_operator, "hadamard", rate=0.1)
+    common.row("Hadamard, coarse to fine", set11_psnr(plain))
     for snr_db in 40, 30:
         design_row(f"grey, {snr_db} dB", [0.1], snr_db=snr_db)
-    design_row("grey, 30 dB, designed for none", [0.1], snr_db=30, is_told=False)
-    design_row("binary, 30 dB", [0.1], True, 30)
 
 
 def large_designs():
     """The same with the large model."""
-    common.header("patterns", *RATES)
-    design_row("designed, grey, large", model="large")
+    common.header("patterns", 0.1)
+    design_row("designed, grey, large", [0.1], model="large")
 
 
 def blurs():
@@ -230,5 +226,5 @@ def tables():
 
 if __name__ == "__main__":
     common.main(
-        phase_retrieval, designs, designs_in_noise, large_designs, blurs, lensless, cubes, tables
+        phase_retrieval, designs, design_costs, large_designs, blurs, lensless, cubes, tables
     )

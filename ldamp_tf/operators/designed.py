@@ -9,6 +9,7 @@ import tensorflow as tf
 from ldamp_tf.core import limits
 from ldamp_tf.core.errors import InputError
 from ldamp_tf.linalg import spectra
+from ldamp_tf.linalg.batches import as_float
 from ldamp_tf.operators import checks, designs, sampling
 from ldamp_tf.operators.base import Operator, Size, shape_of
 
@@ -99,6 +100,17 @@ class Designed(Operator, kind="designed"):
     @property
     def is_binary(self) -> bool:
         return all(np.isin(self.arrays[name], (-1, 0, 1)).all() for name in ("down", "mixing"))
+
+    @property
+    def unseen_weights(self) -> tf.Tensor:
+        """A group's readings are a fair sample of it, so they tell how much its others hold."""
+        down, across, groups, _, mixing, samples = map(self.arrays.get, FIELDS)
+        rows, columns, count, size = (shape_of(part)[0] for part in (down, across, groups, mixing))
+        group = tf.maximum((samples - rows * columns) // size + 1, 0)  # 0 for plain cosines.
+        taken = tf.gather(
+            tf.math.unsorted_segment_sum(tf.ones_like(group), group, count + 1), group
+        )
+        return tf.where(group > 0, as_float(size) / as_float(taken) - 1, 0)
 
     def _factor(self) -> dict[str, tf.Tensor]:
         return spectra.flat_or_lanczos(self._gram, self.equations)._asdict()
