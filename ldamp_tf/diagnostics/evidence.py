@@ -48,6 +48,7 @@ def _weigh(solver: Solver, y: tf.Tensor, restored: Restored) -> Evidence:
         # By the law of total variance, the scene's is the estimate's plus that of its error.
         scene = contrast + error + 1e-6 * mean(image) ** 2 + 1e-30
         free = tf.maximum(1 - as_float(operator.equations / operator.pixels), 0.25)
+        free = 1.0 if operator.is_convolution else free  # A blur determines less than it reads.
         unexplained, unmeasured = error / scene / free, 0 * error
     else:  # Its errors are not white, so its own variance proves little.
         unexplained, unmeasured = _checked(solver, y, restored, image, peak)

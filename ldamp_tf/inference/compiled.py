@@ -147,6 +147,7 @@ def solver_for(
     network = methods.network_for(model, operator, method, iterations)
     is_free = method == "auto" and iterations is None and isinstance(model, Denoiser)
     consults = is_free and operator.degree == 1 and second_opinion.suits(network)
+    consults &= not (operator.is_convolution or operator.layout.stack)
     solver = Solver.of(network, operator, likelihood or _usual_likelihood(network, operator))
     return copy.replace(solver, consults=consults)
 

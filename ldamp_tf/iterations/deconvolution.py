@@ -30,6 +30,11 @@ class DeconvolutionConstants(Constants):
     lensless_root: float = 0.5
     error_share: float = 0.5  # Of Wiener's squared error, what a recovery leaves.
     conflict_weight: float = 8.0  # Of the gap between x and z, which a wrong PSF keeps open.
+    # No scene explains a frame whose misfit is above so many times its noise, plus this share
+    # of its variance. The error is then reported as so many times the scene's energy.
+    most_misfit: float = 6.0
+    model_error: float = 2e-4
+    lost_error: float = 10.0
     final_reach: float = 0.25  # Of the last σ.
 
 
@@ -118,6 +123,8 @@ class Deconvolution(Iteration):
         fitted = self._fit(state.fitted, relaxed - dual, per_image(sigma), frames, spread, operator)
         # The denoiser cannot see what the blur took away, nor that no scene fits the readings.
         error = own.error_share * error + own.conflict_weight * mean((fitted - scene) ** 2)
+        is_lost = self._misfit(fitted, frames, spread, operator) > 1
+        error += tf.where(is_lost, own.lost_error * mean(scene**2), 0)
         image, noisy, variance = (
             centred(part, operator.image_shape[:2])
             for part in (scene, state.fitted + dual, variance)
@@ -139,6 +146,16 @@ class Deconvolution(Iteration):
         sigma, frames = self.constants.final_reach * per_image(state.sigma), operator.as_frames(y)
         scene = self._fit(state.average, state.average, sigma, frames, state.pixel_noise, operator)
         return centred(scene, operator.image_shape[:2])
+
+    def _misfit(
+        self, scene: tf.Tensor, frames: tf.Tensor, variance: tf.Tensor, operator: Convolution
+    ) -> tf.Tensor:
+        """[B], in units of the most that a right PSF leaves."""
+        own, kept = self.constants, _kept(operator)
+        misfit = frames - operator.filtered(scene, operator.transfer, operator.sensor)
+        spread = tf.math.reduce_variance(frames, [1, 2], keepdims=True)
+        most = own.most_misfit * variance + own.model_error * spread
+        return mean(kept * _less_offset(misfit, kept / most, operator) ** 2 / most)
 
     def _fit(
         self,

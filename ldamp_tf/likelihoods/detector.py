@@ -217,6 +217,6 @@ def with_settings(
     """The operator with the likelihood `known`, and with those settings that are not auto."""
     given = {"noise": noise, "background": background}
     given = {name: value for name, value in given.items() if value != "auto"}
-    if given and isinstance(own := known or Detector(), Detector):
+    if given and hasattr(own := known or Detector(), "background"):
         known = copy.replace(own, **given)
     return operator if known is operator.detector else operator.replace(detector=known)

@@ -1,10 +1,12 @@
 """A camera's frames [B,H,W,C], whose noise has a variance of a · light + b."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.likelihoods import outliers
 from ldamp_tf.likelihoods.base import Likelihood
 from ldamp_tf.likelihoods.detector import Detector
@@ -32,16 +34,19 @@ class Noise(NamedTuple):
         return self.level * tf.maximum(shares, LEAST_SHARE)
 
 
-class Sensor(Detector, name="sensor"):
+@dataclasses.dataclass(frozen=True)
+class Sensor(Likelihood, name="sensor"):
     """It only marks the missing, saturated and hot pixels. `Deconvolution` learns all the rest."""
 
-    most_reviews = 0
-    prepare, first_findings, review = (
-        Likelihood.prepare,
-        Likelihood.first_findings,
-        Likelihood.review,
-    )
-    variance, knows_polarity = Likelihood.variance, Likelihood.knows_polarity
+    noise: str = "auto"
+    background: str = "auto"
+
+    def __post_init__(self) -> None:
+        if Detector(self.noise, self.background).background == "drift":
+            raise InputError("a photograph has no order in time; drop `background=drift`")
+
+    def is_usable(self, y: tf.Tensor) -> tf.Tensor:
+        return Detector().is_usable(y)
 
     def whitened(
         self, y: tf.Tensor, operator: Convolution, _: object

@@ -53,7 +53,7 @@ def test_a_lensless_camera_with_a_dark_level_and_doubt_of_the_wrong_psf(photo, r
         problem = Instrument(psf=rng.normal(psf + 50, 0.5)).interpret(y)
     report = ldamp_tf.examine(*problem)
     assert psnr(scene, report.image[0] / 5000) > 28
-    assert not report.verdicts[0].doubt
+    assert [bool(verdict.doubt) for verdict in report.verdicts] == [False, True]
 
 
 @pytest.mark.parametrize(
