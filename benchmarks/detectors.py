@@ -99,9 +99,11 @@ def trials(truth, table, rng):
             np.resize(truth, (len(spoilt), *SHAPE)),
         )
         signed, operator = own.interpret(y)
-        rest = signed.reshape(len(y), -1)[:, 1:]
-        shifted = np.c_[signed.reshape(len(y), -1)[:, :1], np.roll(rest, 1, 1)]
+        flat = signed.reshape(len(y), -1)
+        rest = flat[:, 1:]
+        shifted = np.c_[flat[:, :1], np.roll(rest, 1, 1)]
         yield "readings out of step", shifted.reshape(signed.shape), operator, truth
+        yield "shuffled readings", rng.permuted(flat, axis=1).reshape(signed.shape), operator, truth
         levels = np.geomspace(0.03, 3, len(y))[:, None] * rest.std(1, keepdims=True)
         noise = rng.standard_normal(rest[:, :1].shape + signed.shape[1:]).reshape(len(y), -1)
         yield (

@@ -20,3 +20,6 @@ class Latest[T]:
                     self._values.popitem(last=False)
             self._values.move_to_end(key)
             return self._values[key]
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values

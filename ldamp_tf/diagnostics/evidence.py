@@ -14,14 +14,16 @@ from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.pipeline import Restored, Run, restore
 from ldamp_tf.iterations import linear
 from ldamp_tf.linalg import photographs
-from ldamp_tf.linalg.batches import as_float, energy, mean, per_image
+from ldamp_tf.linalg.batches import as_float, contrast, energy, mean, per_image
 from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.levels import flat_fit
 
 COARSE_CYCLES, COARSE_STEPS = 4.0, 8
 BLIND_SPREAD = 2.5  # A denoiser for white noise does not see the error in what was never measured.
-MOST_UNEXPLAINED, MOST_UNMEASURED = 0.8, 0.25
+MOST_UNMEASURED = 0.25
+# On a dark field, noise can be most of the readings and still leave a good picture.
+MOST_UNEXPLAINED, MOST_ON_DARK_FIELD = 0.7, 0.92
 # Mean squares, with the picture's brightest pixel for white.
 MOST_ERROR = 10**-1.8
 SLIGHT, DARK_FIELD = 10**-2.6, 10**-2.15
@@ -42,21 +44,22 @@ def _weigh(solver: Solver, y: tf.Tensor, restored: Restored) -> Evidence:
     peak = tf.reduce_max(tf.abs(image), [1, 2, 3])
     is_blind = last.denoiser.expects_white_noise and not last.has_white_noise
     deviation = restored.deviation * (BLIND_SPREAD if is_blind else 1)
-    image, spread = (tf.math.divide_no_nan(part, per_image(peak)) for part in (image, deviation))
-    contrast, error = mean(tf.nn.moments(image, [1, 2])[1]), mean(spread**2)
+    image, relative = (tf.math.divide_no_nan(part, per_image(peak)) for part in (image, deviation))
+    spread, error = contrast(image), mean(relative**2)
     if last.has_white_noise:
         # By the law of total variance, the scene's is the estimate's plus that of its error.
-        scene = contrast + error + 1e-6 * mean(image) ** 2 + 1e-30
+        scene = spread + error + 1e-6 * mean(image) ** 2 + 1e-30
         free = tf.maximum(1 - as_float(operator.equations / operator.pixels), 0.25)
         free = 1.0 if operator.is_convolution else free  # A blur determines less than it reads.
         unexplained, unmeasured = error / scene / free, 0 * error
     else:  # Its errors are not white, so its own variance proves little.
         unexplained, unmeasured = _checked(solver, y, restored, image, peak)
     is_light = solver.polarity(-mean(image), tf.sqrt(mean(image**2))) < 0
+    most = tf.where(spread + error > DARK_FIELD, MOST_UNEXPLAINED, MOST_ON_DARK_FIELD)
     causes = {
         Doubt.NO_LEVEL: restored.lacks_level & (peak > 0),
-        Doubt.UNMEASURED: (unmeasured > MOST_UNMEASURED) & (contrast > DARK_FIELD),
-        Doubt.UNEXPLAINED: (unexplained > MOST_UNEXPLAINED) & (contrast + error > SLIGHT),
+        Doubt.UNMEASURED: (unmeasured > MOST_UNMEASURED) & (spread > DARK_FIELD),
+        Doubt.UNEXPLAINED: (unexplained > most) & (spread + error > SLIGHT),
         Doubt.NEGATIVE: is_light & (mean(tf.nn.relu(-image) ** 2) > SLIGHT),
         Doubt.TOO_NOISY: error > MOST_ERROR,
     }

@@ -13,7 +13,7 @@ from ldamp_tf.inference.determined import exact_inverse
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.likelihoods.base import Findings, Likelihood
 from ldamp_tf.likelihoods.white_noise import residual
-from ldamp_tf.linalg.batches import TINY, energy, mean, per_image
+from ldamp_tf.linalg.batches import TINY, contrast, energy, mean, per_image
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.levels import flat_response, split_level
 
@@ -40,7 +40,7 @@ class Attempt(NamedTuple):
     next_findings: Findings
     is_pending: tf.Tensor
     lacks_level: tf.Tensor  # No reading that was kept shows the mean brightness.
-    sigma: tf.Tensor  # Of the last layer, in units of white.
+    noisiness: tf.Tensor  # The last layer's σ, over the image's standard deviation.
     is_simple: tf.Tensor  # Whether a committee of priors may do better.
 
 
@@ -133,7 +133,7 @@ class Solver:
             revised,
             is_pending & is_usable,
             lacks_level,
-            state.sigma,
+            state.sigma * tf.math.rsqrt(contrast(image) + TINY),
             is_simple,
         )
 

@@ -1,5 +1,6 @@
 """A recovery traced once for an operator and a model, and the cache of those."""
 
+import collections
 import copy
 import functools
 import json
@@ -7,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -16,7 +17,7 @@ from ldamp_tf.core import gpu, limits
 from ldamp_tf.core.cache import Latest
 from ldamp_tf.denoisers import Denoiser
 from ldamp_tf.denoisers.precision import fastest_precision, using_precision
-from ldamp_tf.inference import methods, models, second_opinion
+from ldamp_tf.inference import methods, models, second_opinion, stepwise
 from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.conditioning import conditioned
 from ldamp_tf.inference.pipeline import Restored, restore
@@ -31,12 +32,17 @@ Tick = Callable[[], Any]
 
 _lock = threading.RLock()
 _graphs = Latest[Callable[..., Any]](KEPT_GRAPHS)
+_uses = collections.Counter[Hashable]()
 _ticks: dict[int, Tick] = {}  # By the thread that waits; graphs run on other threads.
 _by_operator: weakref.WeakKeyDictionary[Operator, dict[Any, Compiled]] = weakref.WeakKeyDictionary()
 
 
 class Compiled:
     """Runs a solver, a chunk of the batch at a time. `source` tells its model from others."""
+
+    # Each step runs op by op so many times before it is traced. Binaries raise it, but a program
+    # that calls twice is promised a fast second call.
+    stepwise_runs: ClassVar[float] = 0
 
     def __init__(self, solver: Solver, source: Hashable, precision: str) -> None:
         # A copy, since the cache would otherwise keep the user's operator alive for ever.
@@ -76,10 +82,19 @@ class Compiled:
     def _run(self, ticks: bool, step: Callable[..., Any], *inputs: Any) -> Any:
         flat = tf.nest.flatten(inputs)
         key = (self._key, step, ticks, *(part is None for part in flat))
+        if Compiled.stepwise_runs and key not in _graphs and self._stepwise:
+            _uses[key] += 1
+            if _uses[key] <= Compiled.stepwise_runs:
+                tick = _ticks[threading.get_ident()]
+                return step(copy.replace(self.solver, network=self._stepwise, tick=tick), *inputs)
         graph = _graphs.get(key, lambda: self._trace(step, inputs, ticks))
         tensors = (part for part in flat if part is not None)
         caller = tf.constant(threading.get_ident(), tf.int64)
         return graph(caller, *self.operator.arrays.values(), *tensors)
+
+    @functools.cached_property
+    def _stepwise(self) -> Network | None:
+        return stepwise.network_of(self.solver.network, self._precision)
 
     def _trace(self, step: Callable[..., Any], inputs: Any, ticks: bool) -> Callable[..., Any]:
         # The operator's arrays are inputs, so one graph serves all operators of a size.

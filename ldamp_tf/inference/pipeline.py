@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.inference import components
+from ldamp_tf.inference import components, second_opinion
 from ldamp_tf.inference.attempts import Attempt, Solver
-from ldamp_tf.inference.second_opinion import LEAST_GAIN
 from ldamp_tf.likelihoods.base import Findings
 from ldamp_tf.linalg.batches import mean, per_image
 
@@ -49,7 +48,7 @@ def restore(
         place = tf.argmax(tf.cast(attempt.is_simple, tf.int32))[None, None]
         old = _rows(attempt, place)._replace(is_simple=tf.constant([False]))
         new = run(Solver.by_committee, _rows(rows, place), old.findings)
-        is_better = new.valid & (new.sigma < LEAST_GAIN * old.sigma)
+        is_better = new.valid & second_opinion.is_better(new.noisiness, old.noisiness)
         best = tf.nest.map_structure(functools.partial(_by_row, is_better), new, old)
         return (_with_rows(attempt, place, best),)
 

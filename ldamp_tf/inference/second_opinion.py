@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from ldamp_tf.denoisers import Committee
 from ldamp_tf.iterations.network import Converging, Network
-from ldamp_tf.linalg.batches import as_float, mean, per_image
+from ldamp_tf.linalg.batches import as_float, contrast, mean, per_image
 
 MOST_LAYERS = 100
 FLAT_STEP = 0.25  # Of the mean step between neighbours.
@@ -15,7 +15,7 @@ NARROW = 0.25  # Of the image's standard deviation.
 BARELY_BEGUN = 0.6  # The error's variance over the image's.
 EXACT = 1e-9
 SAMPLED = 1024
-LEAST_GAIN = 0.9  # In σ. Less could be chance, as it is on readings that no picture explains.
+LEAST_GAIN, MOST_NOISINESS = 0.9, 2.0
 
 
 def suits(network: Network) -> bool:
@@ -35,11 +35,16 @@ def with_committee(network: Network) -> Network:
 
 def is_wanted(image: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
     """[B]: most of the image is flat, or has one grey level, or little of it was found yet."""
-    contrast, error = mean(tf.nn.moments(image, [1, 2])[1]), mean(variance)
+    spread, error = contrast(image), mean(variance)
     steps = sum(map(tf.abs, tf.image.image_gradients(image)))
     is_flat = mean(as_float(steps < FLAT_STEP * per_image(mean(steps)))) > 0.5
     pixels = tf.reshape(image, [tf.shape(image)[0], -1])
     ranked = tf.sort(pixels[:, :: tf.shape(pixels)[1] // SAMPLED // 2 * 2 + 1])
     half = (tf.shape(ranked)[1] + 1) // 2
-    is_narrow = tf.reduce_min(ranked[:, -half:] - ranked[:, :half], 1) ** 2 < NARROW**2 * contrast
-    return (is_flat | is_narrow | (error > BARELY_BEGUN * contrast)) & (error > EXACT)
+    is_narrow = tf.reduce_min(ranked[:, -half:] - ranked[:, :half], 1) ** 2 < NARROW**2 * spread
+    return (is_flat | is_narrow | (error > BARELY_BEGUN * spread)) & (error > EXACT)
+
+
+def is_better(noisiness: tf.Tensor, before: tf.Tensor) -> tf.Tensor:
+    """A small gain could be chance, as it is on readings that no picture explains."""
+    return noisiness < tf.minimum(LEAST_GAIN * before, MOST_NOISINESS)

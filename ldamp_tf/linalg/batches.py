@@ -18,5 +18,10 @@ def energy(values: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.square(values), list(range(1, len(values.shape))))
 
 
+def contrast(images: tf.Tensor) -> tf.Tensor:
+    """The variance over an image's pixels."""
+    return mean(tf.nn.moments(images, [1, 2])[1])
+
+
 def as_float(size: int | tf.Tensor) -> tf.Tensor:
     return tf.cast(size, tf.float32)
