@@ -12,6 +12,9 @@ from hypothesis import settings
 
 import ldamp_tf
 from ldamp_tf.files import collections
+from ldamp_tf.inference.compiled import Compiled
+
+tf = importlib.import_module("tensorflow")  # After ldamp_tf, which sets it up.
 
 gc.freeze()  # Tracing is much faster when collections skip TensorFlow's own objects.
 gc.set_threshold(100_000)
@@ -19,6 +22,8 @@ if not os.environ.get("LDAMP_OP_STACKS"):  # Noting where each op was made is a 
     tf_stack = importlib.import_module("tensorflow.python.util.tf_stack")
     tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # Compiles far sooner.
+tf.debugging.disable_traceback_filtering()
+Compiled.stepwise_runs = 8  # As in a command: few tests run often enough to pay for a trace.
 settings.register_profile("quick", max_examples=6, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -68,6 +73,12 @@ def run(tmp_path):
 def stored():
     """Small files of format 1, which every later version must open. They are never rewritten."""
     return Path(__file__).parent / "stored" / "format-1"
+
+
+@pytest.fixture
+def traced(monkeypatch):
+    """Recoveries run as whole graphs, as they do in a user's program."""
+    monkeypatch.setattr(Compiled, "stepwise_runs", 0)
 
 
 @pytest.fixture

@@ -114,7 +114,7 @@ def test_a_full_disk_keeps_the_old_result(folder):
     assert (folder / "out.npz").read_text() == "precious"
 
 
-def test_threads_with_changing_sizes_share_a_bounded_cache(stored, photo, monkeypatch):
+def test_threads_with_changing_sizes_share_a_bounded_cache(stored, photo, traced, monkeypatch):
     monkeypatch.setattr(compiled, "_graphs", Latest(2))
 
     def recover(side, precision="float32"):

@@ -5,6 +5,7 @@ import gc
 import importlib.util
 import os
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from absl import app, flags, logging
 from ldamp_tf.core.errors import InputError, InputNote, RecoveryError
 from ldamp_tf.core.startup import import_tensorflow
 
-INCOMPLETE, INTERRUPTED = 3, 130  # Exit statuses.
+INCOMPLETE, INTERRUPTED, TERMINATED = 3, 130, 143  # Exit statuses.
 FILE_ERRORS = (errno.EACCES, errno.EFBIG, errno.ENOSPC, errno.EROFS)
 ARGUMENT = re.compile(r"`(\w+)(=[^`]*)?`")
 
@@ -28,6 +29,7 @@ def run(
     """Parses the flags that `define_flags` declares, then calls `main` with the other arguments."""
     # Importing and tracing make a million objects that stay, and each collection walks them all.
     gc.set_threshold(100_000)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))  # So that no scratch is left.
     define_flags()
     warnings.simplefilter("ignore")
     warnings.simplefilter("default", InputNote)
@@ -108,6 +110,8 @@ def no_arguments(arguments: list[str]) -> None:
 
 def start_tensorflow() -> None:
     """Call it once the cheap checks have passed: it takes seconds."""
-    import_tensorflow().get_logger().setLevel("ERROR")
+    tf = import_tensorflow()
+    tf.get_logger().setLevel("ERROR")
+    tf.debugging.disable_traceback_filtering()  # It wraps every op.
     logging.set_verbosity(logging.ERROR)
     gc.freeze()

@@ -35,6 +35,7 @@ METHODS = (
 NOISES = ("auto", "gaussian", "poisson")
 BACKGROUNDS = ("auto", "none", "offset", "drift")
 PRECISIONS = ("auto", "float32", "bfloat16")
+NAME = "{name}"
 
 
 def define_model(precision: str = "auto") -> None:
@@ -132,21 +133,41 @@ def instrument() -> Instrument | None:
     return Instrument(**given) if given.keys() - {"noise", "background"} else None
 
 
-def check_outputs(suffixes: Mapping[str, Sequence[str]], inputs: Iterable[PathLike]) -> None:
-    """Each of these flags must name a file that can be written, and that no other flag names."""
+def check_outputs(
+    suffixes: Mapping[str, Sequence[str]],
+    inputs: Iterable[PathLike],
+    names: Iterable[str] = (NAME,),
+) -> None:
+    """Each of these flags must name a file that can be written, and that no other flag names.
+
+    There is one such file for each of the `names`.
+    """
     from ldamp_tf.files import arrays
 
-    outputs = {name: path for name, path in command.values(*suffixes).items() if path}
-    for name, path in outputs.items():
-        atomic.check_writable(path, suffixes[name])
-    named = [
-        str(FLAGS[name].value)
-        for name in FLAGS
-        if FLAGS[name].flag_type() == "string" and FLAGS[name].value and name not in suffixes
-    ]
-    files = [file for spec in [*inputs, *named] for file in arrays.files_of(spec)]
-    written = [file for path in outputs.values() for file in arrays.files_of(path)]
-    atomic.check_distinct(written, [*files, SHIPPED_MODELS])
+    outputs = {flag: path for flag, path in command.values(*suffixes).items() if path}
+    written, sources = list[Path](), [file for spec in inputs for file in arrays.files_of(spec)]
+    named = named_files([*suffixes, "watch"])
+    for name in names:
+        sources += [Path(str(path).replace(NAME, name)) for path in named]
+        for flag, pattern in outputs.items():
+            atomic.check_writable(path := pattern.replace(NAME, name), suffixes[flag])
+            written += arrays.files_of(path)
+    atomic.check_distinct(written, [*sources, SHIPPED_MODELS])
+
+
+def named_files(ignored: Sequence[str]) -> list[Path]:
+    """Whatever the other flags could name."""
+    from ldamp_tf.files import arrays
+
+    texts = (FLAGS[n].value for n in FLAGS if FLAGS[n].flag_type() == "string" and n not in ignored)
+    return [file for text in texts if text for file in arrays.files_of(str(text))]
+
+
+def name_of(spec: PathLike) -> str:
+    """What `NAME` stands for."""
+    from ldamp_tf.files import arrays
+
+    return arrays.files_of(spec)[0].stem
 
 
 def parse_shape(text: str) -> tuple[int, ...]:

@@ -1,10 +1,14 @@
 """Writing a file whole or not at all."""
 
+import collections
 import contextlib
 import os
-import tempfile
+import shutil
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+import filelock
 
 from ldamp_tf.core.errors import InputError
 
@@ -24,14 +28,19 @@ def check_writable(path: PathLike, suffixes: Sequence[str] = ()) -> None:
 
 def check_distinct(outputs: Sequence[PathLike], inputs: Sequence[PathLike]) -> None:
     """Refuses to write over an input or a file in an input folder, or two results to one file."""
-    sources = [Path(path) for path in inputs if Path(path).exists()]
-    written = [Path(path).resolve() for path in outputs]
-    for path, target in zip(outputs, written, strict=True):
-        places = [target, *target.parents] if target.is_file() else []
-        if any(source.samefile(place) for source in sources for place in places):
+    sources = {_identity(path) for path in inputs if Path(path).exists()}
+    written = collections.Counter(Path(path).resolve() for path in outputs)
+    for path in outputs:
+        target = Path(path).resolve()
+        if target.is_file() and sources & {*map(_identity, [target, *target.parents])}:
             raise InputError(f"{path} is an input, and would be overwritten; choose another name")
-        if written.count(target) > 1:
+        if written[target] > 1:
             raise InputError(f"{path} is named twice, and would be overwritten; choose another")
+
+
+def _identity(path: PathLike) -> tuple[int, int]:
+    status = Path(path).stat()
+    return status.st_dev, status.st_ino
 
 
 @contextlib.contextmanager
@@ -39,9 +48,24 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yields a scratch path of the same name, which replaces `path` if the block succeeds."""
     check_writable(path)
     path = Path(path)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        scratch = Path(folder) / path.name
+    # One name for each target, so that the next write clears what a killed one has left.
+    folder = path.parent / f".partial-{zlib.crc32(os.fsencode(path.name)):08x}"
+    with _claimed(folder):
+        scratch = folder / path.name
         yield scratch
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())  # Else a power cut could leave the new name on an empty file.
         scratch.replace(path)
+
+
+@contextlib.contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """An empty folder, which no other writer uses until it is gone again."""
+    with filelock.FileLock(f"{folder}.lock") as lock:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            yield
+        finally:
+            shutil.rmtree(folder)
+            Path(lock.lock_file).unlink(missing_ok=True)

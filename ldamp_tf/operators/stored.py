@@ -81,3 +81,11 @@ def digest(operator: Operator) -> str:
     for _, array in sorted(grey.stored_arrays().items()):
         state.update(np.ascontiguousarray(array).data)
     return state.hexdigest()[:16]
+
+
+def are_equal(one: Operator, other: Operator) -> bool:
+    if (structure(one), one.detector) != (structure(other), other.detector):
+        return False
+    return all(
+        np.array_equal(array, other.arrays.get(name, ())) for name, array in one.arrays.items()
+    )

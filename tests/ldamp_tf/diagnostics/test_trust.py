@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ldamp_tf import examine
+from ldamp_tf import Instrument, examine
 from ldamp_tf import operators as ops
 from ldamp_tf.analysis.scores import psnr
 
@@ -54,3 +54,24 @@ def test_a_frame_gets_the_verdict_that_it_would_get_alone(kind, photo, rng):
         (alone,) = examine(frame, operator, precision="float32").verdicts
         assert verdict.doubt == alone.doubt
         assert verdict.unexplained == pytest.approx(alone.unexplained, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("shown", "told", "words"),
+    [
+        ("coarse_to_fine", "sequency", "`hadamard=coarse_to_fine`"),
+        ("natural", "natural", "coarse detail"),
+    ],
+)
+def test_a_wrong_or_a_poor_order_of_patterns_is_named(shown, told, words, photo):
+    real, said = (Instrument((64, 64), hadamard=name, patterns=1024) for name in (shown, told))
+    y = ops.simulate(real.operator(), photo())
+    assert words in examine(*said.interpret(y)).verdicts[0].doubt
+
+
+@pytest.mark.parametrize("kind", ["fourier", "hadamard"])
+def test_the_map_covers_the_errors_of_admm(kind, image):
+    operator = ops.random_operator(kind, SHAPE, 0.2)
+    report = examine([ops.simulate(operator, image, snr_db) for snr_db in (None, 25)], operator)
+    covered = np.mean(np.abs(report.image - image) < 2 * report.uncertainty, (1, 2))
+    assert np.all((covered > 0.88) & (covered < 0.99))

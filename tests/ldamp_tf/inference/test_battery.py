@@ -119,7 +119,7 @@ def test_a_users_class_stands_in_for_no_built_in_one(stored):
     assert type(ldamp_tf.load_measurements(stored / "fourier.npz")[1]) is ops.Fourier
 
 
-def test_a_progress_bar_traces_only_once(photo, monkeypatch):
+def test_a_progress_bar_traces_only_once(photo, monkeypatch, traced):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     operator = ops.random_operator("cdp", (SIDE, SIDE), RATE)
     y = ops.simulate(operator, photo(size=SIDE))

@@ -163,7 +163,7 @@ def test_missing_blocks_leave_the_others_sharp(photo, rng):
     assert abs(partial[:16, :16].mean() - image[:16, :16].mean()) < 0.15
 
 
-def test_a_second_call_traces_nothing_and_no_operator_is_kept_alive(images, monkeypatch):
+def test_a_second_call_traces_nothing_and_no_operator_is_kept_alive(images, monkeypatch, traced):
     operator = ops.random_operator("cdp", (SIDE, SIDE), 0.25)
     y = ops.simulate(operator, images[0])
     first = recover(y, operator)
