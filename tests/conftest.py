@@ -23,7 +23,7 @@ if not os.environ.get("LDAMP_OP_STACKS"):  # Noting where each op was made is a 
     tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # Compiles far sooner.
 tf.debugging.disable_traceback_filtering()
-Compiled.stepwise_runs = 8  # As in a command: few tests run often enough to pay for a trace.
+Compiled.stepwise_runs = np.inf  # As in a command: no test runs often enough to pay for a trace.
 settings.register_profile("quick", max_examples=6, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -67,13 +67,17 @@ def convicted(
         fitted = image + operator.back_project(gain * misfit)
         rough = _roughness(fitted, image)
 
-        def is_plainer(group: tf.Tensor) -> tf.Tensor:
-            pattern = operator.back_project(gain * group * faults)
+        def trial(index: tf.Tensor, is_bad: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            pattern = operator.back_project(gain * groups[index] * faults)
             gains = pattern**2 * (rough - _roughness(fitted - pattern, image))
-            return as_float(mean(gains) > LEAST_GAIN * mean(pattern**2))[:, None] * group
+            is_plainer = mean(gains) > LEAST_GAIN * mean(pattern**2)
+            is_bad |= is_plainer[:, None] & (groups[index] > 0)
+            return index + 1, tf.ensure_shape(is_bad, suspicion.shape)
 
-        verdicts = tf.map_fn(is_plainer, groups, parallel_iterations=1)
-        return tf.ensure_shape(tf.reduce_max(verdicts, 0) > 0, suspicion.shape)
+        count = tf.shape(groups)[0]
+        return tf.while_loop(
+            lambda index, _: index < count, trial, (0, suspicion < 0), maximum_iterations=count
+        )[1]
 
     return tf.cond(tf.reduce_any(suspicion > 1), tried, lambda: suspicion > 1)
 

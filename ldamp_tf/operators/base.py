@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.core.layout import Layout, Size
+from ldamp_tf.core.tracing import traced_when_busy
 from ldamp_tf.linalg import spectra
 from ldamp_tf.linalg.chebyshev import chebyshev
 from ldamp_tf.linalg.spectra import Spectrum
@@ -174,6 +175,7 @@ class Operator(tf.linalg.LinearOperator):
         """Enough to keep a fit finite, as [1,1]."""
         return tf.reshape(LEAST_RIDGE * self.energy / tf.cast(self.equations, tf.float32), [1, 1])
 
+    @traced_when_busy
     def invert_gram(self, y: tf.Tensor, ridge: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """f(AAᵀ) y for an f(λ) near 1 / (λ + ridge), and that f on the spectrum. Ridge is [B,1]."""
         return chebyshev(self._gram, self.spectrum, y, ridge, self.most_solver_steps)

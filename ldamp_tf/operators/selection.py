@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from ldamp_tf.core.tracing import traced_when_busy
 from ldamp_tf.linalg.batches import as_float, energy, mean
 from ldamp_tf.linalg.conjugate_gradient import conjugate_gradient
 from ldamp_tf.operators.base import Composite, Operator
@@ -58,6 +59,7 @@ class Selection(Composite):
     def back_project(self, y: tf.Tensor) -> tf.Tensor:
         return self.parts[0].back_project(self.select(y))
 
+    @traced_when_busy
     def invert_gram(self, y: tf.Tensor, ridge: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """f(AAᵀ)(y − c), with the c that minimises ⟨y − c, f(AAᵀ)(y − c)⟩ + Σ c² / (ridge excess).
 

@@ -101,11 +101,10 @@ def test_noise_is_told_in_the_files_units_and_found_when_it_is_not(patterns, pho
 def test_uneven_illumination_is_divided_out(photo, rng):
     image, light = photo(size=32), np.exp(-np.square(np.mgrid[-1:1:32j, -1:1:32j]).sum(0))
     matrix = rng.standard_normal((400, 1024))
-    even, uneven = (
-        psnr(recover(own @ image.ravel(), ops.Matrix(own, (32, 32))), image)
-        for own in (matrix, matrix * light.ravel())
-    )
-    assert uneven > even - 3
+    y = matrix @ (light * image).ravel()
+    by_hand = recover(y, ops.Matrix(matrix, (32, 32))) / light
+    found = recover(y, ops.Matrix(matrix * light.ravel(), (32, 32)))
+    assert psnr(found, image) > psnr(by_hand, image) - 1
 
 
 def test_a_file_keeps_what_is_known_of_the_detector(tmp_path, patterns, photo):
