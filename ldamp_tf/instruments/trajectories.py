@@ -53,14 +53,15 @@ def problem(
     kept = inside & np.isfinite(values).all(0)
     samples = coil_arrays.Samples(values[:, kept].astype(np.complex64), path[kept])
     if maps is not None:
-        y, maps, _ = coil_arrays.with_given_maps(samples, shape, maps, noise)
+        calibrated = coil_arrays.with_given_maps(samples, shape, maps, noise)
     elif len(values) > 1:
-        y, maps, _ = coil_arrays.with_estimated_maps(
+        calibrated = coil_arrays.with_estimated_maps(
             samples,
             shape,
             lambda mix: cartesian.filled(mix(samples.values), path[kept], shape),
             noise,
         )
     else:
-        y = samples.values
-    return y, NonCartesian(samples.positions, shape, maps)
+        return samples.values, NonCartesian(samples.positions, shape)
+    y, maps, unmixing = calibrated
+    return y, NonCartesian(samples.positions, shape, maps, unmixing)

@@ -12,12 +12,15 @@ from ldamp_tf.operators import checks, pairs
 from ldamp_tf.operators.base import Operator, shape_of
 
 OUTER_SHARE = 0.1  # Of the samples: those of highest frequency, which hold the least signal.
+FAINT = 1e-3  # Of the typical sensitivity.
 
 
 class Coils(Operator):
     """y[c] = T(maps[c] · x) for a sampled Fourier transform T, which a subclass supplies.
 
     With maps [sets,coils,H,W], x is a stack of one image for each set, and their signals add.
+    `unmixing` [scanner's coils, coils] undoes any whitening or compression of the coils. With
+    it, a recovery's magnitude is the root sum of squares of the scanner's coils.
     TᴴT is a convolution, so AᵀA needs only FFTs and T's `response`.
     """
 
@@ -44,8 +47,13 @@ class Coils(Operator):
         raise NotImplementedError
 
     def completed(self, images: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
-        """What to show for an estimate of x."""
-        return images
+        """What to show for an estimate of x, which is arbitrary where no coil sees."""
+        if "unmixing" in self.arrays:
+            scanners = tf.einsum("rc,schw->srhw", self.arrays["unmixing"], self.maps)
+            shading = tf.sqrt(tf.reduce_sum(power(scanners), 1))
+        else:
+            shading = tf.minimum(self.sensitivity / (FAINT * self.typical_sensitivity), 1)
+        return images * per_part(shading)
 
     @override
     def shown(self, images: np.ndarray) -> np.ndarray:
@@ -159,6 +167,21 @@ def checked_maps(maps: Any, shape: tuple[Size, ...], other: str) -> tuple[tf.Ten
     checks.require(tf.reduce_any(maps != 0), "maps are all zeros")
     height, width = shape
     return maps, Layout(height, width, is_complex=True, stack=tuple(maps.shape[:-3]))
+
+
+def checked_unmixing(unmixing: Any, coils: Size) -> dict[str, tf.Tensor]:
+    """As an operator's arrays: none, where the coils are the scanner's own."""
+    if unmixing is None:
+        return {}
+    unmixing = checks.numbers(unmixing, "unmixing", [2], tf.complex64)
+    found, message = shape_of(unmixing)[1], "unmixing has {} columns, but there are {} coils"
+    checks.require(tf.equal(found, coils), message, found, coils)
+    return {"unmixing": unmixing}
+
+
+def per_part(planes: tf.Tensor) -> tf.Tensor:
+    """[sets,H,W] → [H,W,2·sets], the same for a set's real and imaginary part."""
+    return tf.repeat(tf.transpose(planes, [1, 2, 0]), 2, -1)
 
 
 def to_sets(images: tf.Tensor) -> list[tf.Tensor]:

@@ -7,21 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.linalg.batches import TINY, as_float
-from ldamp_tf.operators import checks
 from ldamp_tf.operators.base import Operator, Size, shape_of
-from ldamp_tf.operators.coils import Coils, checked_maps, power
+from ldamp_tf.operators.coils import FAINT, Coils, checked_maps, checked_unmixing, per_part, power
 from ldamp_tf.operators.fourier import Cartesian, sampled
 
 LOUD = 10.0  # A coil with more than this many times the usual noise power is not shown as it is.
-FAINT = 1e-3  # Of the typical sensitivity.
 
 
 class MultiCoil(Cartesian, Coils, kind="multicoil"):
-    """y[c] = fft2(maps[c] * x, norm="ortho")[mask], for a complex image x.
-
-    `unmixing` [scanner's coils, coils] undoes any whitening or compression of the coils. With
-    it, a recovery's magnitude is the root sum of squares of the scanner's coils.
-    """
+    """y[c] = fft2(maps[c] * x, norm="ortho")[mask], for a complex image x."""
 
     positions_name = "samples"
 
@@ -29,11 +23,7 @@ class MultiCoil(Cartesian, Coils, kind="multicoil"):
         shape, samples = sampled(mask)
         maps, layout = checked_maps(maps, shape, "mask")
         coils, arrays = shape_of(maps)[-3], {"samples": samples, "maps": maps}
-        if unmixing is not None:
-            arrays["unmixing"] = checks.numbers(unmixing, "unmixing", [2], tf.complex64)
-            found = shape_of(arrays["unmixing"])[1]
-            message = "unmixing has {} columns, but there are {} coils"
-            checks.require(tf.equal(found, coils), message, found, coils)
+        arrays |= checked_unmixing(unmixing, coils)
         Operator.__init__(self, layout, [coils, *shape_of(samples)], arrays, is_complex=True)
 
     @classmethod
@@ -65,7 +55,7 @@ class MultiCoil(Cartesian, Coils, kind="multicoil"):
     def completed(self, images: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         """The coils combined, from the measured samples and the estimate's for all the others."""
         misfit = self._unsample(y - self.measure(images))
-        seen = tf.repeat(tf.transpose(self.sensitivity, [1, 2, 0]), 2, -1)
+        seen = per_part(self.sensitivity)
         faint = FAINT * self.typical_sensitivity
         combined = (seen * images + self._combine(misfit)) / tf.maximum(seen, faint)
         if "unmixing" not in self.arrays:

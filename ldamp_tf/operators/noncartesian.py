@@ -9,7 +9,7 @@ from ldamp_tf.linalg import nufft
 from ldamp_tf.linalg.batches import as_float
 from ldamp_tf.operators import checks, pairs
 from ldamp_tf.operators.base import Size, shape_of
-from ldamp_tf.operators.coils import Coils, checked_maps
+from ldamp_tf.operators.coils import Coils, checked_maps, checked_unmixing
 from ldamp_tf.operators.fourier import CENTRE
 
 
@@ -23,7 +23,9 @@ class NonCartesian(Coils, kind="noncartesian"):
     padding = 2
     positions_name = "trajectory"
 
-    def __init__(self, trajectory: Any, shape: Sequence[Size], maps: Any = None) -> None:
+    def __init__(
+        self, trajectory: Any, shape: Sequence[Size], maps: Any = None, unmixing: Any = None
+    ) -> None:
         shape = checks.image_shape(shape)
         trajectory = checks.numbers(trajectory, "trajectory", [2])
         count, directions = shape_of(trajectory)
@@ -33,17 +35,19 @@ class NonCartesian(Coils, kind="noncartesian"):
             directions,
         )
         maps, layout = checked_maps(tf.ones([1, *shape]) if maps is None else maps, shape, "shape")
-        arrays = {"trajectory": trajectory, "maps": maps}
-        super().__init__(layout, [shape_of(maps)[-3], count], arrays, is_complex=True)
+        coils = shape_of(maps)[-3]
+        arrays = {"trajectory": trajectory, "maps": maps} | checked_unmixing(unmixing, coils)
+        super().__init__(layout, [coils, count], arrays, is_complex=True)
 
     @classmethod
     @override
     def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
-        return cls(arrays["trajectory"], shape[:2], arrays.get("maps"))
+        return cls(arrays["trajectory"], shape[:2], arrays.get("maps"), arrays.get("unmixing"))
 
     @override
     def stored_arrays(self) -> dict[str, Any]:
-        return {name: self.arrays[name].numpy() for name in ("trajectory", "maps")}
+        names = self.arrays.keys() & {"trajectory", "maps", "unmixing"}
+        return {name: self.arrays[name].numpy() for name in sorted(names)}
 
     @override
     def _sample(self, planes: tf.Tensor) -> tf.Tensor:

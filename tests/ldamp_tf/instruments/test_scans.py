@@ -126,6 +126,7 @@ def test_spokes_with_maps_from_their_centre(count):
     if count == 20:
         report = examine_scan(samples, Instrument(trajectory=trajectory, shape=(40, 40)))
         assert psnr(report.image, truth) > 30
+        assert abs(report.image[truth == 0]).mean() < 0.01
         assert not report.verdicts[0].doubt
 
 
