@@ -16,6 +16,7 @@ FLAGS = flags.FLAGS
 flags.DEFINE_string("data", "../shared/data", "The folder of data sets that BUILD.md describes.")
 flags.DEFINE_string("runs", "runs", "Where trained models and figures go. Runs there are reused.")
 flags.DEFINE_list("only", None, "The parts to run. Default: all.")
+flags.DEFINE_bool("cpu_time", False, "Processor time for wall time: for one thread on a busy host.")
 
 
 def data(name):
@@ -40,14 +41,18 @@ def paper(y, operator):
     return ldamp_tf.recover(y, operator, "ldamp", data("authors-dncnn"))
 
 
+def clock():
+    return time.process_time() if FLAGS.cpu_time else time.perf_counter()
+
+
 def seconds(*jobs, repeats=5):
     """The median warm time of each job. They take turns, so all meet the same machine."""
     times = [[] for _ in jobs]
     for _ in range(repeats + 1):
         for job, own in zip(jobs, times, strict=True):
-            start = time.perf_counter()
+            start = clock()
             job()
-            own.append(time.perf_counter() - start)
+            own.append(clock() - start)
     return [statistics.median(own[1:]) for own in times]
 
 

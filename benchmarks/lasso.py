@@ -4,7 +4,6 @@ All get the threads that BLAS has, which OMP_NUM_THREADS sets. Gaps are checked 
 """
 
 import functools
-import time
 import tracemalloc
 import warnings
 
@@ -14,7 +13,6 @@ import numpy as np
 import scipy.sparse
 import spams
 import threadpoolctl
-from absl import flags
 from common import data, header, row
 from sklearn import linear_model
 from sklearn.model_selection import GridSearchCV
@@ -23,7 +21,6 @@ import asista_tf
 from asista_tf import estimators, synthetic
 from ldamp_tf.files.arrays import read_array
 
-flags.DEFINE_bool("cpu_time", False, "Processor time for wall time: for one thread on a busy host.")
 TOLERANCE = 1e-4
 PEER_SECONDS = 0.4  # Peers take their rows one by one, so a sample of this length gives their rate.
 SLACKS = (1, 0.3, 0.1, 1e-2, 1e-4)
@@ -33,10 +30,10 @@ warnings.filterwarnings("ignore", module="sklearn|celer")
 
 def timed(job, repeats=1):
     """The least time of some runs, and the result."""
-    clock, times = time.process_time if flags.FLAGS.cpu_time else time.perf_counter, []
+    times = []
     for _ in range(repeats):
-        start, result = clock(), job()
-        times.append(clock() - start)
+        start, result = common.clock(), job()
+        times.append(common.clock() - start)
     return min(times), result
 
 
@@ -108,7 +105,7 @@ def peer_rate(peer, y, x, *problem):
     while True:
         sample, tol = y[:count], certify(x[:count], y[:count], *problem)[1]
         check = functools.partial(lambda own, found: certify(found, own, *problem), sample)
-        spent = at_the_gap(functools.partial(peer, sample), check, tol)
+        spent = at_the_gap(functools.partial(peer, sample), check, tol, 3 if count > 2 else 1)
         if not spent or spent > PEER_SECONDS / 2 or count == len(y):
             return spent and spent / count
         count = min(int(count * min(PEER_SECONDS / spent, 16)), len(y))
