@@ -11,7 +11,7 @@ __all__ = ["Client", "InvalidRows", "ServerError", "export_recovery", "export_sp
 def _import_client() -> Any:
     """`import ldamp_tf` must load TensorFlow, to register its layers. The client must not.
 
-    So it takes what it needs of `ldamp_tf.core` from a package whose `__init__` has not run.
+    So it takes what it needs of `ldamp_tf` from a package whose `__init__` has not run.
     """
     if "ldamp_tf" in sys.modules:
         return importlib.import_module("export.client")

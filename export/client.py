@@ -12,6 +12,8 @@ from export.description import Description, Form, normalised
 from export.transports import Grpc, Metadata, Rest, ServerError
 from export.wire import Arrays
 from ldamp_tf.core.errors import InputError
+from ldamp_tf.core.layout import Layout
+from ldamp_tf.diagnostics.verdict import Evidence, Report, report_on
 
 if TYPE_CHECKING:
     from ldamp_tf.operators import Operator
@@ -27,6 +29,7 @@ MOST_VALUES = 2**21  # In the answer to one request, so that each meets its dead
 TOO_LONG = re.compile(r"larger than maximum (?:input )?batch size (\d+)")
 SPOILED = re.compile(r"from different tasks|batch scheduling queue")
 PAUSES = (0.05, 0.2, 1.0)
+INVALID = "the readings are unusable, or the method did not converge on them"
 
 
 class InvalidRows(ServerError):
@@ -34,6 +37,10 @@ class InvalidRows(ServerError):
 
     rows: np.ndarray
     result: Any
+
+
+class NoVerdict(ServerError):
+    """The model was exported with the picture alone."""
 
 
 class Client:
@@ -55,14 +62,29 @@ class Client:
 
     def recover(self, y: Any, operator: Operator | None = None) -> np.ndarray:
         """As `ldamp_tf.recover`. Without `operator`, y is a measurement file, from `numpy.load`."""
-        # Asked each time, since a new version may hold another operator.
+        answer, layout, is_batch = self._images(self._metadata("image"), y, operator)
+        images = layout.to_images(answer["image"])
+        return _if_valid(images if is_batch else images[0], answer["valid"])
+
+    def examine(self, y: Any, operator: Operator | None = None) -> Report:
+        """As `ldamp_tf.examine`, but without its guesses at a wrong order or shape."""
         served = self._metadata("image")
+        if not served.signatures[wire.DEFAULT].outputs.keys() >= {*wire.EVIDENCE}:
+            raise NoVerdict(f"model {self.name} gives no verdict; export it again, with `verdict`")
+        answer, layout, is_batch = self._images(served, y, operator)
+        evidence = Evidence(*(answer[name] for name in wire.EVIDENCE))
+        hints = [None if valid else INVALID for valid in answer["valid"]]
+        report = report_on(answer["image"], evidence, hints, layout, is_batch)
+        return _if_valid(report, answer["valid"])
+
+    def _images(
+        self, served: Metadata, y: Any, operator: Operator | None
+    ) -> tuple[Arrays, Layout, bool]:
         form, fields = self._form(served, y, operator)
         (rows, is_batch), layout = form.frames(fields["y"]), form.layout_for(fields)
         most = min(wire.MOST_IMAGES, MOST_VALUES // max(math.prod(layout.shape), 1))
         answer = self._predict(served, form.signature, rows, form.operator_inputs(fields), most)
-        images = layout.to_images(answer["image"])
-        return _if_valid(images if is_batch else images[0], answer["valid"])
+        return answer, layout, is_batch
 
     def solve(self, Y: Any) -> np.ndarray:
         """[k, m] → [k, n], from a sparse model."""
@@ -76,6 +98,7 @@ class Client:
         return _if_valid(x if np.ndim(Y) > 1 else x[0], answer["valid"])
 
     def _metadata(self, output: str) -> Metadata:
+        # Asked each time, since a new version may hold another operator.
         served = self.transport.metadata(self.version)
         outputs = (
             served.signatures[wire.DEFAULT].outputs if wire.DEFAULT in served.signatures else {}
@@ -136,9 +159,6 @@ def _if_valid[T](result: T, valid: np.ndarray) -> T:
     if valid.all():
         return result
     rows = np.flatnonzero(~valid)
-    error = InvalidRows(
-        f"row(s) {rows[:10].tolist()} are not valid: "
-        "they hold NaN, or the method did not converge on them"
-    )
+    error = InvalidRows(f"row(s) {rows[:10].tolist()} are not valid: {INVALID}")
     error.rows, error.result = rows, result
     raise error

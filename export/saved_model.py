@@ -39,18 +39,20 @@ def export_recovery(
     precision: str = "float32",
     name: str = "ldamp",
     batching: bool = False,
+    verdict: bool = True,
     likelihood: Likelihood | None = None,
 ) -> Path:
-    """Exports what `recover` does, and returns the new version's folder.
+    """Exports what `examine` does, and returns the new version's folder.
 
     With `any_size`, requests bring the operator's arrays, and `operator` only shows their kind.
+    Without `verdict`, it exports the picture alone, as `recover` gives it.
     """
     frozen = models.freeze(models.copy_model(models.load_model(model)))
     solving = functools.cache(lambda own: solver_for(frozen, own, method, iterations, likelihood))
     if precision == "auto":
         precision = fastest_precision(solving(operator).network.probes)
     servable = (signatures.any_size if any_size else signatures.built_in)(
-        solving, operator, precision
+        solving, operator, signatures.Answering(precision, verdict)
     )
     return _publish(Path(output), servable, name, TOLERANCES.get(precision, 0), batching)
 

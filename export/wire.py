@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 type Arrays = Mapping[str, np.ndarray]
 
 DEFAULT, DESCRIBE, ALIAS_PREFIX = "serving_default", "describe", "operator_"  # Of signatures.
+# The outputs beside `image` and `valid`, in the order of the fields of `Evidence`.
+EVIDENCE = ("uncertainty", "forecast", "unexplained", "doubt", "set_aside", "remarks")
 MOST_IMAGES, MOST_VECTORS = 32, 4096  # In one batch of a server that batches.
 
 

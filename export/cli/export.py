@@ -21,6 +21,7 @@ def define_flags() -> None:
     flags.DEFINE_string("name", "ldamp", "The model's name on the server.")
     flags.DEFINE_bool("any_size", False, "Requests bring their own operator, of this one's kind.")
     flags.DEFINE_bool("batching", False, "The server merges requests that arrive together.")
+    flags.DEFINE_bool("verdict", True, "Answers carry their uncertainty and verdict.")
     flags.DEFINE_float("tolerance", 1e-4, "For a sparse model: each row's relative duality gap.")
     shared_flags.define_method()
     shared_flags.define_model(precision="float32")
@@ -52,7 +53,7 @@ def main(arguments: list[str]) -> None:
     else:
         if FLAGS.measurements and operator.may_be_complex:
             operator = settled(operator, as_rows(read_fields(FLAGS.measurements)["y"], operator)[0])
-        options = command.values("any_size", "precision", "name", "batching")
+        options = command.values("any_size", "precision", "name", "batching", "verdict")
         print(
             export_recovery(
                 FLAGS.output, operator, FLAGS.method, model, FLAGS.iterations, **options

@@ -1,13 +1,12 @@
 """`examine`: a recovery, with its uncertainty and a verdict in words."""
 
-import copy
 from typing import Any
 
 import numpy as np
 
 from ldamp_tf.diagnostics import geometry
 from ldamp_tf.diagnostics.evidence import examined
-from ldamp_tf.diagnostics.verdict import Report, Verdict, verdict_on
+from ldamp_tf.diagnostics.verdict import Report, Verdict, report_on
 from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.compiled import compiled
 from ldamp_tf.inference.models import ModelLike
@@ -39,18 +38,8 @@ def examine(
     run = compiled(operator, method, model, iterations, precision, likelihood)
     restored, evidence = run_rows(run, examined, rows, noise_sigma, progress)
     check_valid(run, restored)
-    deviation = evidence.deviation
-    if operator.layout.is_complex:
-        deviation = np.hypot(deviation[..., ::2], deviation[..., 1::2])
     hints = _hints(run.solver, rows, restored)
-    frames = slice(None) if is_batch else 0
-    return Report(
-        operator.shown(operator.layout.to_images(restored.image))[frames],
-        operator.shown(copy.replace(operator.layout, is_complex=False).to_images(deviation))[
-            frames
-        ],
-        [verdict_on(restored.image[row], evidence, row, hint) for row, hint in enumerate(hints)],
-    )
+    return report_on(restored.image, evidence, hints, operator.layout, operator.shown, is_batch)
 
 
 def _hints(solver: Solver, rows: np.ndarray, restored: Restored) -> list[str | None]:

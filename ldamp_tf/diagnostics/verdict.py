@@ -1,13 +1,16 @@
 """From evidence to words. It loads no TensorFlow, so a server's client can use it."""
 
+import copy
 import dataclasses
 import enum
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ldamp_tf.core.display import white_level
+from ldamp_tf.core.layout import Layout
 from ldamp_tf.core.remarks import WORDS, Remark
 
 MOST_LISTED = 10
@@ -81,6 +84,23 @@ class Report:
     image: np.ndarray
     uncertainty: np.ndarray
     verdicts: list[Verdict]
+
+
+def report_on(
+    planes: np.ndarray,
+    evidence: Evidence,
+    hints: Sequence[str | None],
+    layout: Layout,
+    is_batch: bool,
+) -> Report:
+    deviation, frames = evidence.deviation, slice(None) if is_batch else 0
+    if layout.is_complex:
+        deviation = np.hypot(deviation[..., ::2], deviation[..., 1::2])
+    return Report(
+        layout.to_images(planes)[frames],
+        copy.replace(layout, is_complex=False).to_images(deviation)[frames],
+        [verdict_on(planes[row], evidence, row, hint) for row, hint in enumerate(hints)],
+    )
 
 
 def verdict_on(image: np.ndarray, evidence: Evidence, row: int, hint: str | None = None) -> Verdict:

@@ -32,16 +32,20 @@ class Exported(NamedTuple):
     expected: np.ndarray
     y: np.ndarray
     operator: object = None
+    report: object = None
 
 
 def image_options(name, model):
-    """A name is a kind of operator and any of `any`, `plain`, `shipped` and a method.
+    """A name is a kind of operator and any of `any`, `shipped`, a method and these words.
 
-    The default likelihood triples a graph, and the time to trace it. `plain` leaves it out.
+    `plain` leaves out the default likelihood, and `bare` the verdict: each takes long to trace.
+    `committee` leaves the count of layers open, so that simple scenes get a second opinion.
     """
     kind, *words = name.split("-")
     options = {"iterations": 2, "model": None if "shipped" in words else model}
     options["method"] = next((word for word in words if word in METHODS), "auto")
+    if "committee" in words:
+        options["iterations"] = None
     if "ldamp" in words:
         keras.utils.set_random_seed(0)
         options |= {"model": Bank([DnCNN(3, 4), DnCNN(3, 4)], [0, 100, 1000]), "iterations": 1}
@@ -53,17 +57,24 @@ def image_options(name, model):
 def export_image(name, folder, model):
     kind, any_size, options = image_options(name, model)
     if not folder.exists():
-        export.export_recovery(folder, operator_of(kind, SHAPE), any_size=any_size, **options)
+        form = {"any_size": any_size, "verdict": "bare" not in name}
+        export.export_recovery(folder, operator_of(kind, SHAPE), **form, **options)
     operator = operator_of(kind, OTHER_SHAPE if any_size else SHAPE)
-    y = np.stack([ops.simulate(operator, image) for image in scenes(operator, 8)])
+    images = scenes(operator, 8)
+    if "committee" in name:
+        images[3] = images[3] > 0.5
+    y = np.stack([ops.simulate(operator, image) for image in images])
+    if "plain" not in name and operator.degree == 1 and not operator.has_coils:
+        y[1].flat[9], y[5].flat[20] = np.nan, 30 * np.abs(y[5]).max()
     inputs = {"y": wire.measurements(y, operator)[0]}
     if any_size:
         options["method"] = suited_method(operator_of(kind, SHAPE).grey)
         arrays = fields_of(operator) | {"shape": np.array(OTHER_SHAPE)}
         inputs |= {name: wire.encode(array) for name, array in arrays.items() if array.ndim}
     with untraced():
-        image = ldamp_tf.recover(y, operator, precision="float32", **options)
-    return Exported(folder / "1", inputs, operator.layout.to_planes(image), y, operator)
+        report = ldamp_tf.examine(y, operator, precision="float32", **options)
+    planes = operator.layout.to_planes(report.image)
+    return Exported(folder / "1", inputs, planes, y, operator, report)
 
 
 def export_vectors(name, folder):

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from catalogue import operator_of, scenes, untraced
+from catalogue import assert_same_reports, operator_of, scenes, untraced
 from model_server import Refusal, Server
 
 import export
@@ -58,6 +58,24 @@ def test_images(serve, exported, name):
     model = exported(name)
     found = serve(name).recover(model.y, model.operator)
     np.testing.assert_allclose(model.operator.layout.to_planes(found), model.expected, atol=1e-4)
+
+
+def test_a_served_result_is_examined_as_in_the_library(serve, exported):
+    model = exported("cdp")
+    report = serve("cdp").examine(model.y, model.operator)
+    assert_same_reports(report, model.report, range(8))
+    assert 9 in report.verdicts[1].set_aside and 20 in report.verdicts[5].set_aside
+    single = serve("cdp").examine(model.y[0], model.operator)
+    assert single.image.shape == single.uncertainty.shape == SHAPE
+
+
+def test_an_export_without_a_verdict_gives_the_picture_alone(serve, exported, run, tmp_path):
+    model, client = exported("dense-ldamp-plain-bare"), serve("dense-ldamp-plain-bare")
+    ldamp_tf.save_measurements(tmp_path / "m.npz", model.y[0], model.operator)
+    line = f"ldamp-client m.npz --output=x.npy --server={client.server.addresses['rest']}"
+    assert "gives no verdict" in run(f"{line} --strict", status=1).stderr
+    assert run(line).stdout == "x.npy\n"
+    np.testing.assert_allclose(np.load(tmp_path / "x.npy"), model.expected[0, ..., 0], atol=1e-3)
 
 
 def test_vectors(serve, exported):
@@ -214,18 +232,22 @@ def test_an_export_without_a_description_is_still_checked(serve, exported, monke
 
 def test_the_command_loads_no_tensorflow_and_keeps_the_good_frames(exported, load, tmp_path):
     model = exported("cdp")
-    ldamp_tf.save_measurements(tmp_path / "m.npz", model.y[:2], model.operator)
+    ldamp_tf.save_measurements(tmp_path / "m.npz", model.y[:4:2], model.operator)
     fields = dict(np.load(tmp_path / "m.npz"))
     fields["y"][1] = np.inf
     np.savez(tmp_path / "m.npz", **fields)
     with Server(model.folder, load) as server:
-        line = "-X importtime -m export.cli.client m.npz --output=x.npy --server="
+        line = (
+            "-X importtime -m export.cli.client m.npz --output=x.npy --uncertainty=u.npy --server="
+        )
         line += server.addresses["grpc"]
         result = subprocess.run(
             [sys.executable, *line.split()], cwd=tmp_path, capture_output=True, text=True
         )
     assert result.returncode == 3 and "[1] are not valid" in result.stderr
     assert "tensorflow" not in result.stderr
+    assert result.stdout.startswith(f"x.npy, frame 0: {model.report.verdicts[0]}\n")
+    np.testing.assert_allclose(np.load(tmp_path / "u.npy")[0], model.report.uncertainty[0], 1e-2)
     np.testing.assert_allclose(np.load(tmp_path / "x.npy")[0], model.expected[0, ..., 0], atol=1e-4)
 
 

@@ -68,7 +68,7 @@ def test_every_model_round_trips_through_a_fresh_process(tmp_path, rng):
         )
 
 
-@pytest.mark.parametrize(("name", "key"), [("dense-ldamp-plain", "image"), ("sparse", "x")])
+@pytest.mark.parametrize(("name", "key"), [("dense-ldamp-plain-bare", "image"), ("sparse", "x")])
 def test_an_export_loads_as_a_keras_layer(name, key, exported):
     model = exported(name)
     answer = keras.layers.TFSMLayer(str(model.folder))(model.inputs["y"])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import yaml
-from catalogue import KINDS, exhaustive, operator_of
+from catalogue import KINDS, assert_same_reports, exhaustive, operator_of
 from google.protobuf import (
     descriptor_pb2,
     descriptor_pool,
@@ -23,19 +23,27 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import export
 import ldamp_tf
-from export import signatures
+from export import signatures, wire
 from export.loading import UNOPTIMISED, Loaded, meta_graph
 from ldamp_tf import RecoveryError
+from ldamp_tf.diagnostics.verdict import Evidence, report_on
 from ldamp_tf.inference import compiled, models
 from ldamp_tf.inference.pipeline import restore
 from ldamp_tf.likelihoods import Gaussian
 
 FORMS = ["binary", "own", "colour", "shared_colour", "complex-any", "colour-any", "cdp-ldit"]
+FORMS += ["cdp-any-shipped-committee", "block-shipped-committee"]
 SPARSE = ["sparse", "sparse-nonnegative", "sparse-complex"]
 # Every kind for any size, which asks more of an operator than being built in; then each other form.
 USUAL = [
     *(f"{kind}-any-plain" for kind in KINDS),
-    *("cdp", "matrix-shipped-plain", "own-plain", "shared_colour-plain", "dense-ldamp-plain"),
+    *(
+        "cdp",
+        "matrix-shipped-plain-committee",
+        "own-plain",
+        "shared_colour-plain",
+        "dense-ldamp-plain-bare",
+    ),
     *SPARSE,
 ]
 NAMES = exhaustive([*KINDS, *(f"{kind}-any" for kind in KINDS), *FORMS], USUAL)
@@ -83,6 +91,13 @@ def test_the_native_loader_gives_the_librarys_answer(name, exported, native):
     np.testing.assert_array_equal(answer["valid"], good)
     np.testing.assert_allclose(answer[key][good], expected[good], **close)
     assert np.isnan(answer[key][~good]).all()
+
+    if "doubt" in answer:
+        model, evidence = exported(name), Evidence(*(answer[key] for key in wire.EVIDENCE))
+        report = report_on(answer["image"], evidence, [None] * 8, model.operator.layout, True)
+        assert_same_reports(report, model.report, np.flatnonzero(good))
+        assert np.isnan(report.uncertainty[~good]).all()
+    assert ("doubt" in answer) == (key == "image" and "bare" not in name)
 
     refusal = native(name, y[:, : y.shape[1] // 2])
     assert refusal["code"] == INVALID_ARGUMENT
@@ -182,7 +197,7 @@ def test_assets_parse_and_fit_together(exported):
 
 
 def test_the_operator_and_the_weights_are_stored_once(exported):
-    model = exported("matrix-shipped-plain")
+    model = exported("matrix-shipped-plain-committee")
     size = sum(file.stat().st_size for file in model.folder.rglob("*") if file.is_file())
     matrix = model.operator.arrays["matrix"].numpy().nbytes
     assert size < models.SHIPPED.stat().st_size + 1.5 * matrix
@@ -206,7 +221,7 @@ def test_versions_count_up_and_a_failed_check_publishes_nothing(run, tmp_path, m
 
 
 def test_a_long_request_goes_through_in_chunks(exported, stored, monkeypatch):
-    model, sizes = exported("cdp"), []
+    model, sizes = exported("cdp-any-plain"), []
 
     def watched(solver, rows):
         sizes.append(len(rows))
@@ -214,10 +229,11 @@ def test_a_long_request_goes_through_in_chunks(exported, stored, monkeypatch):
 
     monkeypatch.setattr(compiled, "CHUNK_PIXELS", 3 * model.operator.pixels)
     monkeypatch.setattr(signatures, "restore", watched)
-    solving = functools.partial(
-        compiled.solver_for, ldamp_tf.load_model(stored / "denoiser.keras"), iterations=2
-    )
-    (signature,) = signatures.built_in(solving, model.operator, "float32").signatures
+    denoiser = ldamp_tf.load_model(stored / "denoiser.keras")
+    solving = functools.partial(compiled.solver_for, denoiser, iterations=2, likelihood=Gaussian())
+    (signature,) = signatures.built_in(
+        solving, model.operator, signatures.Answering(verdict=False)
+    ).signatures
     answer = signature.function(tf.constant(model.inputs["y"]))
     np.testing.assert_allclose(answer["image"], model.expected, atol=1e-4)
     assert sizes == [3, 3, 3]

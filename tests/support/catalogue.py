@@ -1,5 +1,6 @@
 """A small operator of each registered kind, and some other forms, for tests that loop over all."""
 
+import contextlib
 import functools
 from unittest import mock
 
@@ -9,6 +10,7 @@ import skimage
 import tensorflow as tf
 
 from ldamp_tf import operators as ops
+from ldamp_tf.diagnostics import geometry
 from ldamp_tf.inference.compiled import Compiled
 from ldamp_tf.operators import registry
 
@@ -55,11 +57,31 @@ def exhaustive(names, usual):
     return [*usual, *rest]
 
 
+def assert_same_reports(found, expected, frames):
+    top = np.max(expected.uncertainty)
+    for frame in frames:
+        own, theirs = found.verdicts[frame], expected.verdicts[frame]
+        np.testing.assert_allclose(
+            found.uncertainty[frame], expected.uncertainty[frame], 0, top / 500
+        )
+        assert vars(own) == {
+            **vars(theirs),
+            "unexplained": pytest.approx(theirs.unexplained, 1e-2, 1e-4),
+            "estimated_psnr": pytest.approx(theirs.estimated_psnr, abs=0.05),
+        }
+
+
+@contextlib.contextmanager
 def untraced():
-    """Within this, the library runs op by op. For one small image, that is faster than tracing."""
-    return mock.patch.object(
-        Compiled, "_run", lambda self, _, step, *inputs: step(self.solver, *inputs)
-    )
+    """The library runs op by op, which for small images is faster than tracing.
+
+    It also makes no guesses at a wrong order or shape, as a server makes none.
+    """
+    with (
+        mock.patch.object(Compiled, "_run", lambda own, _, step, *rest: step(own.solver, *rest)),
+        mock.patch.object(geometry, "doubts", lambda _, y, __: [None] * len(y)),
+    ):
+        yield
 
 
 @functools.cache
