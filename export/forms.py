@@ -108,7 +108,7 @@ def _alternatives(name: str, first: Variant) -> list[np.ndarray | None]:
     if name == "permutation" and own is None:
         size = np.prod([*map(next_power, first.operator.image_shape[:2])])
         return [np.random.default_rng(0).permutation(size).astype(np.int32)]
-    return [] if own is None or name in ("operator", "shape") else [None]
+    return [] if own is None or name in ("operator", "shape", "bands", "film") else [None]
 
 
 def _tried(first: Variant, change: dict[str, np.ndarray | None]) -> Iterator[Variant]:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import yaml
-from catalogue import KINDS, assert_same_reports, exhaustive, operator_of
+from catalogue import BUILT_IN_ONLY, KINDS, assert_same_reports, exhaustive, operator_of
 from google.protobuf import (
     descriptor_pb2,
     descriptor_pool,
@@ -33,10 +33,13 @@ from ldamp_tf.likelihoods import Gaussian
 
 FORMS = ["binary", "own", "colour", "shared_colour", "complex-any", "colour-any", "cdp-ldit"]
 FORMS += ["cdp-any-shipped-committee", "block-shipped-committee"]
+FORMS += ["bands", "bands-any", "film", "film-any"]
+ANY_SIZE = [kind for kind in KINDS if kind not in BUILT_IN_ONLY]
 SPARSE = ["sparse", "sparse-nonnegative", "sparse-complex"]
 # Every kind for any size, which asks more of an operator than being built in; then each other form.
 USUAL = [
-    *(f"{kind}-any-plain" for kind in KINDS),
+    *(f"{kind}-any-plain" for kind in ANY_SIZE),
+    *(f"{kind}-plain" for kind in BUILT_IN_ONLY),
     *(
         "cdp",
         "matrix-shipped-plain-committee",
@@ -46,7 +49,7 @@ USUAL = [
     ),
     *SPARSE,
 ]
-NAMES = exhaustive([*KINDS, *(f"{kind}-any" for kind in KINDS), *FORMS], USUAL)
+NAMES = exhaustive([*KINDS, *(f"{kind}-any" for kind in ANY_SIZE), *FORMS], USUAL)
 INVALID_ARGUMENT = 3
 kernels_of = functools.cache(kernels.get_registered_kernels_for_op)
 
@@ -146,6 +149,14 @@ def test_built_in_image_models_compile_under_xla(name, exported):
     loaded = tf.saved_model.load(str(model.folder))
     answer = tf.function(loaded.serve, jit_compile=True)(model.inputs["y"][:1])
     np.testing.assert_allclose(answer["image"], model.expected[:1], atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", [*BUILT_IN_ONLY, "own"])
+def test_what_cannot_take_any_size_says_so(kind, stored, tmp_path):
+    operator, model = operator_of(kind, (16, 16)), stored / "denoiser.keras"
+    with pytest.raises(ldamp_tf.InputError, match="export it built in"):
+        export.export_recovery(tmp_path / "served", operator, model=model, any_size=True)
+    assert not any(tmp_path.iterdir())
 
 
 def batching_parameters():

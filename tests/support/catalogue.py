@@ -17,6 +17,7 @@ from ldamp_tf.operators import registry
 KINDS = sorted(
     kind for kind, cls in registry.KINDS.items() if cls.__module__.startswith("ldamp_tf")
 )
+BUILT_IN_ONLY = ["convolution", "haar"]  # Their graphs depend on their size.
 
 
 def operator_of(name, shape):
@@ -41,6 +42,14 @@ def operator_of(name, shape):
             return ops.MaskedFields(np.exp(2j * np.pi * rng.random((1, *shape))))
         case "intensity":
             return ops.Intensities(ops.MaskedFields(np.exp(2j * np.pi * rng.random((3, *shape)))))
+        case "convolution":
+            return ops.Convolution(np.outer([1, 3, 4, 2, 1], [1, 2, 1]) / 44, shape)
+        case "haar":
+            return ops.Haar(np.add.outer(*map(np.arange, shape)) < sum(shape) / 2)
+        case "bands":
+            return ops.Bands(ops.random_operator("cdp", shape, 0.3), 4)
+        case "film":
+            return ops.Film([ops.random_operator("cdp", shape, 0.3, seed) for seed in range(2)])
         case "own":
             matrix = tf.Variable(rng.standard_normal((300, pixels), np.float32))
             return ops.Custom(tf.linalg.LinearOperatorFullMatrix(matrix), shape)

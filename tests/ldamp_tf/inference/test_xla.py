@@ -9,7 +9,7 @@ import ldamp_tf
 from ldamp_tf.operators import simulate
 
 
-@pytest.mark.parametrize("name", exhaustive([*KINDS, "shared_colour"], ["cdp"]))
+@pytest.mark.parametrize("name", exhaustive([*KINDS, "shared_colour", "bands", "film"], ["cdp"]))
 def test_it_predicts_and_fits_the_same(name, stored):
     operator, results = operator_of(name, (16, 24)), []
     images = scenes(operator, 2)
