@@ -62,8 +62,8 @@ class Client:
 
     def recover(self, y: Any, operator: Operator | None = None) -> np.ndarray:
         """As `ldamp_tf.recover`. Without `operator`, y is a measurement file, from `numpy.load`."""
-        answer, layout, is_batch = self._images(self._metadata("image"), y, operator)
-        images = layout.to_images(answer["image"])
+        answer, layout, form, is_batch = self._images(self._metadata("image"), y, operator)
+        images = form.shown(layout.to_images(answer["image"]))
         return _if_valid(images if is_batch else images[0], answer["valid"])
 
     def examine(self, y: Any, operator: Operator | None = None) -> Report:
@@ -71,20 +71,20 @@ class Client:
         served = self._metadata("image")
         if not served.signatures[wire.DEFAULT].outputs.keys() >= {*wire.EVIDENCE}:
             raise NoVerdict(f"model {self.name} gives no verdict; export it again, with `verdict`")
-        answer, layout, is_batch = self._images(served, y, operator)
+        answer, layout, form, is_batch = self._images(served, y, operator)
         evidence = Evidence(*(answer[name] for name in wire.EVIDENCE))
         hints = [None if valid else INVALID for valid in answer["valid"]]
-        report = report_on(answer["image"], evidence, hints, layout, is_batch)
+        report = report_on(answer["image"], evidence, hints, layout, form.shown, is_batch)
         return _if_valid(report, answer["valid"])
 
     def _images(
         self, served: Metadata, y: Any, operator: Operator | None
-    ) -> tuple[Arrays, Layout, bool]:
+    ) -> tuple[Arrays, Layout, Form, bool]:
         form, fields = self._form(served, y, operator)
         (rows, is_batch), layout = form.frames(fields["y"]), form.layout_for(fields)
         most = min(wire.MOST_IMAGES, MOST_VALUES // max(math.prod(layout.shape), 1))
         answer = self._predict(served, form.signature, rows, form.operator_inputs(fields), most)
-        return answer, layout, is_batch
+        return answer, layout, form, is_batch
 
     def solve(self, Y: Any) -> np.ndarray:
         """[k, m] → [k, n], from a sparse model."""

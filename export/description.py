@@ -12,6 +12,7 @@ import numpy as np
 
 from export import wire
 from export.wire import Arrays
+from ldamp_tf.core.display import merged_sets
 from ldamp_tf.core.errors import InputError, check_format
 from ldamp_tf.core.layout import Layout
 
@@ -33,6 +34,10 @@ class Form:
     y_shape: list[int]
     is_complex: bool
     layout: dict[str, Any]
+    has_sets: bool = False  # Of coil maps.
+
+    def shown(self, images: np.ndarray) -> np.ndarray:
+        return merged_sets(images) if self.has_sets else images
 
     def differences(self, fields: Arrays) -> list[str]:
         """The names of the arrays that are not as this form needs them."""

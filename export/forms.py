@@ -38,7 +38,10 @@ class Variant(NamedTuple):
         layout = {
             name: getattr(operator.layout, name) for name in ("colours", "is_complex", "stack")
         }
-        return Form(signature, fixed, sent, self.absent, y_shape, operator.is_complex, layout)
+        has_sets = operator.has_coils and bool(operator.layout.stack)
+        return Form(
+            signature, fixed, sent, self.absent, y_shape, operator.is_complex, layout, has_sets
+        )
 
 
 def is_sent(name: str, array: np.ndarray) -> bool:

@@ -31,6 +31,7 @@ def rows(y: np.ndarray, is_complex: bool) -> np.ndarray:
         raise InputError(f"y holds {y.dtype}, but the model takes {kind} numbers")
     with np.errstate(over="ignore"):  # The server marks such a row as not valid.
         flat = y.reshape(len(y), np.prod(y.shape[1:], dtype=int))
+        flat = np.where(np.isnan(flat), np.nan * flat, flat)  # A missing reading lacks both parts.
         return encode(flat.astype(np.complex64 if is_complex else np.float32))
 
 

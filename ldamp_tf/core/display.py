@@ -13,3 +13,9 @@ def white_level(image: np.ndarray) -> float:
 
 def visible(image: np.ndarray) -> np.ndarray:
     return np.abs(image) if np.iscomplexobj(image) else image
+
+
+def merged_sets(images: np.ndarray) -> np.ndarray:
+    """MRI's [B, sets, H, W] as their root sum of squares, with the first one's phase."""
+    first = images[:, 0]
+    return np.hypot.reduce(np.abs(images), 1) * np.sign(np.where(first == 0, 1, first))

@@ -15,6 +15,8 @@ MEMBERS, VOTES = 4, 12
 BALLOTS = itertools.combinations_with_replacement(np.eye(MEMBERS, dtype=np.float32), VOTES)
 MIXTURES = np.mean([*BALLOTS], 1)  # Every way to share the votes, [ways, members].
 PROBE_STEP = 0.2  # In σ: large enough for bfloat16.
+PERIOD = 251  # A table gives the same probe everywhere, where XLA would draw another.
+SIGNS = np.random.default_rng(0).choice(np.float32([-1, 1]), (1, PERIOD, PERIOD, 1))
 AXES = (1, 2, 3)
 
 
@@ -35,7 +37,11 @@ class Committee(Nesting, Denoiser):
         self.network, self.follows_sharp_maps = network, network.follows_sharp_maps
 
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
-        probe = ops.sign(keras.random.normal((1, *ops.shape(noisy)[1:]), seed=0))
+        probe = ops.convert_to_tensor(SIGNS)
+        for axis in (1, 2):
+            probe = ops.take(
+                probe, ops.arange(ops.shape(noisy)[axis], dtype="int32") % PERIOD, axis
+            )
         both = ops.concatenate([noisy, noisy + PROBE_STEP * sigma * probe])
         sigmas = ops.concatenate([sigma, sigma])
         learnt, doubt = self.network.denoise(both, sigmas, training)

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,14 +91,15 @@ def report_on(
     evidence: Evidence,
     hints: Sequence[str | None],
     layout: Layout,
+    shown: Callable[[np.ndarray], np.ndarray],
     is_batch: bool,
 ) -> Report:
     deviation, frames = evidence.deviation, slice(None) if is_batch else 0
     if layout.is_complex:
         deviation = np.hypot(deviation[..., ::2], deviation[..., 1::2])
     return Report(
-        layout.to_images(planes)[frames],
-        copy.replace(layout, is_complex=False).to_images(deviation)[frames],
+        shown(layout.to_images(planes))[frames],
+        shown(copy.replace(layout, is_complex=False).to_images(deviation))[frames],
         [verdict_on(planes[row], evidence, row, hint) for row, hint in enumerate(hints)],
     )
 

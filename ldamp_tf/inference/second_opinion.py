@@ -39,7 +39,8 @@ def is_wanted(image: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
     steps = sum(map(tf.abs, tf.image.image_gradients(image)))
     is_flat = mean(as_float(steps < FLAT_STEP * per_image(mean(steps)))) > 0.5
     pixels = tf.reshape(image, [tf.shape(image)[0], -1])
-    ranked = tf.sort(pixels[:, :: tf.shape(pixels)[1] // SAMPLED // 2 * 2 + 1])
+    sample = pixels[:, :: tf.shape(pixels)[1] // SAMPLED // 2 * 2 + 1]
+    ranked = tf.sort(tf.ensure_shape(sample, [None, None]))
     half = (tf.shape(ranked)[1] + 1) // 2
     is_narrow = tf.reduce_min(ranked[:, -half:] - ranked[:, :half], 1) ** 2 < NARROW**2 * spread
     return (is_flat | is_narrow | (error > BARELY_BEGUN * spread)) & (error > EXACT)

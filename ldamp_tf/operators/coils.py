@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self, override
 import numpy as np
 import tensorflow as tf
 
+from ldamp_tf.core.display import merged_sets
 from ldamp_tf.core.layout import Layout, Size
 from ldamp_tf.linalg.batches import as_float
 from ldamp_tf.linalg.chebyshev import chebyshev
@@ -57,11 +58,7 @@ class Coils(Operator):
 
     @override
     def shown(self, images: np.ndarray) -> np.ndarray:
-        """Several sets show as their root sum of squares, with the first one's phase."""
-        if not self.layout.stack:
-            return images
-        first = images[:, 0]
-        return np.hypot.reduce(np.abs(images), 1) * np.sign(np.where(first == 0, 1, first))
+        return merged_sets(images) if self.layout.stack else images
 
     @override
     def measure(self, images: tf.Tensor) -> tf.Tensor:

@@ -120,8 +120,11 @@ def paired_draws(shape: Sequence[int], key: Any) -> tf.Tensor:
     return (draws + mirrored(draws)) % 1
 
 
-def radii(shape: Sequence[int]) -> np.ndarray:
+def radii(shape: Sequence[Size]) -> Any:
     """Each frequency's distance from zero, in cycles per pixel."""
+    if any(map(tf.is_tensor, shape)):
+        rows, columns = (tf.minimum(tf.range(n), n - tf.range(n)) / n for n in shape)
+        return tf.cast(tf.sqrt(rows[:, None] ** 2 + columns**2), tf.float32)
     rows, columns = map(np.fft.fftfreq, shape)
     return np.hypot(rows[:, None], columns).astype(np.float32)
 

@@ -53,7 +53,9 @@ def in_library(operator, stored):
         return y, ldamp_tf.recover(y, operator, "auto", stored / "denoiser.keras", 2, **options)
 
 
-@pytest.mark.parametrize("name", ["cdp", "cdp-any-plain", "shared_colour-plain", "own-plain"])
+@pytest.mark.parametrize(
+    "name", ["cdp", "cdp-any-plain", "shared_colour-plain-bare", "own-plain-bare"]
+)
 def test_images(serve, exported, name):
     model = exported(name)
     found = serve(name).recover(model.y, model.operator)
@@ -78,6 +80,18 @@ def test_an_export_without_a_verdict_gives_the_picture_alone(serve, exported, ru
     np.testing.assert_allclose(np.load(tmp_path / "x.npy"), model.expected[0, ..., 0], atol=1e-3)
 
 
+@pytest.mark.exhaustive
+def test_two_sets_of_coil_maps_show_as_one_image(serve, stored, tmp_path, rng):
+    maps = rng.standard_normal((2, 3, 16, 32)).view(complex)
+    operator, model = ops.MultiCoil(rng.random((16, 16)) < 0.5, maps), stored / "denoiser.keras"
+    y, expected = in_library(operator, "auto", stored)
+    report = serve(export.export_recovery(tmp_path, operator, "auto", model, 2)).examine(
+        y, operator
+    )
+    np.testing.assert_allclose(report.image, expected, atol=1e-3, strict=True)
+    assert report.uncertainty.shape == (16, 16)
+
+
 def test_vectors(serve, exported):
     model = exported("sparse")
     np.testing.assert_allclose(serve("sparse").solve(model.y), model.expected, atol=1e-3)
@@ -92,12 +106,12 @@ def test_any_size_follows_a_scrambling_and_a_complex_image(kind, serve, stored, 
         operator = ops.Hadamard(plain.arrays["patterns"], (16, 32), rng.permutation(512))
     y, expected = in_library(operator, stored)
     np.testing.assert_allclose(
-        serve(f"{kind}-any-plain").recover(y, operator), expected, atol=1e-3, strict=True
+        serve(f"{kind}-any-plain-bare").recover(y, operator), expected, atol=1e-3, strict=True
     )
 
 
 def test_a_file_by_hand_may_have_other_types_and_leave_out_what_is_optional(serve, exported):
-    model = exported("block-any-plain")
+    model = exported("block-any-plain-bare")
     fields = {
         "operator": b"block",
         "shape": [35.0, 18, 1],
@@ -105,7 +119,7 @@ def test_a_file_by_hand_may_have_other_types_and_leave_out_what_is_optional(serv
         "y": model.y,
         "mine": 1,
     }
-    found = serve("block-any-plain").recover(fields)
+    found = serve("block-any-plain-bare").recover(fields)
     np.testing.assert_allclose(found, model.expected[..., 0], atol=1e-4)
 
 
@@ -219,12 +233,12 @@ def test_an_export_without_a_description_is_still_checked(serve, exported, monke
         return found
 
     monkeypatch.setattr(Server, "signatures", as_before)
-    for name in ("shared_colour-plain", "hadamard-any-plain"):
+    for name in ("shared_colour-plain-bare", "hadamard-any-plain-bare"):
         test_images(serve, exported, name)
     patterns = operator_of("hadamard", SHAPE).arrays["patterns"]
     for name, operator in {
         "cdp": ops.random_operator("cdp", SHAPE, 0.3, seed=1),
-        "hadamard-any-plain": ops.Hadamard(patterns, SHAPE, rng.permutation(2048)),
+        "hadamard-any-plain-bare": ops.Hadamard(patterns, SHAPE, rng.permutation(2048)),
     }.items():
         with pytest.raises(InputError, match="another operator"):
             serve(name).recover(ops.simulate(operator, scenes(operator, 1)[0]), operator)

@@ -36,20 +36,16 @@ FORMS += ["cdp-any-shipped-committee", "block-shipped-committee"]
 FORMS += ["bands", "bands-any", "film", "film-any"]
 ANY_SIZE = [kind for kind in KINDS if kind not in BUILT_IN_ONLY]
 SPARSE = ["sparse", "sparse-nonnegative", "sparse-complex"]
-# Every kind for any size, which asks more of an operator than being built in; then each other form.
+BUILT_IN = [*BUILT_IN_ONLY, "designed", "fields", "noncartesian", "own", "shared_colour"]
+# Every kind, likelihood, prior and form once; for any size where that is quick to trace.
 USUAL = [
-    *(f"{kind}-any-plain" for kind in ANY_SIZE),
-    *(f"{kind}-plain" for kind in BUILT_IN_ONLY),
-    *(
-        "cdp",
-        "matrix-shipped-plain-committee",
-        "own-plain",
-        "shared_colour-plain",
-        "dense-ldamp-plain-bare",
-    ),
-    *SPARSE,
+    *(f"{kind}-any-plain-bare" for kind in KINDS if kind not in [*BUILT_IN, "cdp"]),
+    *(f"{kind}-plain-bare" for kind in BUILT_IN),
+    *("cdp", "cdp-any-plain", "fourier-plain", "matrix-shipped-plain-committee"),
+    *("dense-ldamp-plain-bare", *SPARSE),
 ]
 NAMES = exhaustive([*KINDS, *(f"{kind}-any" for kind in ANY_SIZE), *FORMS], USUAL)
+OPTIMISED = ["sparse", "cdp-any-plain", "block", "fourier-any"]  # As by a server, which is slow.
 INVALID_ARGUMENT = 3
 kernels_of = functools.cache(kernels.get_registered_kernels_for_op)
 
@@ -66,7 +62,7 @@ def native(exported, tmp_path_factory):
         model = exported(name)
         signature = meta_graph(model.folder).signature_def["serving_default"]
         np.savez(files["inputs"], **model.inputs | {"y": rows})
-        is_optimised = "plain" not in name and "sparse-" not in name  # As by a server, but slowly.
+        is_optimised = name in OPTIMISED
         job = {
             "model": str(model.folder),
             "config": "" if is_optimised else UNOPTIMISED.SerializeToString().hex(),
@@ -97,7 +93,8 @@ def test_the_native_loader_gives_the_librarys_answer(name, exported, native):
 
     if "doubt" in answer:
         model, evidence = exported(name), Evidence(*(answer[key] for key in wire.EVIDENCE))
-        report = report_on(answer["image"], evidence, [None] * 8, model.operator.layout, True)
+        layout, shown = model.operator.layout, model.operator.shown
+        report = report_on(answer["image"], evidence, [None] * 8, layout, shown, True)
         assert_same_reports(report, model.report, np.flatnonzero(good))
         assert np.isnan(report.uncertainty[~good]).all()
     assert ("doubt" in answer) == (key == "image" and "bare" not in name)
@@ -177,7 +174,7 @@ def batching_parameters():
 
 
 def test_assets_parse_and_fit_together(exported):
-    version = exported("own-plain").folder
+    version = exported("own-plain-bare").folder
     extra = version / "assets.extra"
     config = text_format.Parse(
         (extra / "models.config").read_text(), model_server_config_pb2.ModelServerConfig()

@@ -6,6 +6,7 @@ import pytest
 from catalogue import KINDS, exhaustive, operator_of, scenes
 
 import ldamp_tf
+from ldamp_tf.likelihoods import Gaussian
 from ldamp_tf.operators import simulate
 
 
@@ -30,3 +31,15 @@ def test_it_predicts_and_fits_the_same(name, stored):
         assert np.isfinite(plain).all() and plain.any()
         np.testing.assert_allclose(compiled, plain, atol=2e-3 * np.abs(plain).max())
     assert "int32" not in {weight.dtype for weight in model.weights}  # It would stay on the host.
+
+
+@pytest.mark.exhaustive
+def test_the_committee_decides_the_same(photo):
+    operator = operator_of("cdp", (24, 24))
+    y = simulate(operator, np.float32(photo(size=24) > 0.5)).view(np.float32).reshape(1, -1, 2)
+    model = ldamp_tf.bind(operator, likelihood=Gaussian())
+    alone = ldamp_tf.bind(operator, "vamp", likelihood=Gaussian())(y)
+    plain = model(y)
+    assert np.abs(alone - plain).max() > 0.05
+    model.compile(jit_compile=True)
+    np.testing.assert_allclose(model.predict(y, verbose=0), plain, atol=0.01)
