@@ -247,7 +247,7 @@ def growth():
         times, peaks = [], []
         for factor in (1, 10):
             job = functools.partial(asista_tf.solve, *make(factor))
-            times.append(1e3 * timed(job, 2)[0])
+            times.append(1e3 * timed(job, 5)[0])
             tracemalloc.start()
             size = job().nbytes
             peaks.append((tracemalloc.get_traced_memory()[1] - size) / 2**20)

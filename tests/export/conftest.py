@@ -68,7 +68,8 @@ def export_image(name, folder, model):
         y[1].flat[9], y[5].flat[20] = np.nan, 30 * np.abs(y[5]).max()
     inputs = {"y": wire.measurements(y, operator)[0]}
     if any_size:
-        options["method"] = suited_method(operator_of(kind, SHAPE).grey)
+        if options["method"] == "auto" and "committee" not in name:
+            options["method"] = suited_method(operator_of(kind, SHAPE).grey)
         arrays = fields_of(operator) | {"shape": np.array(OTHER_SHAPE)}
         inputs |= {name: wire.encode(array) for name, array in arrays.items() if array.ndim}
     with untraced():

@@ -46,11 +46,11 @@ def serve(request, exported, load):
         server.__exit__()
 
 
-def in_library(operator, stored):
+def in_library(operator, method, stored):
     y = ops.simulate(operator, scenes(operator, 1)[0])
     with untraced():
         options = {"precision": "float32", "likelihood": Gaussian()}
-        return y, ldamp_tf.recover(y, operator, "auto", stored / "denoiser.keras", 2, **options)
+        return y, ldamp_tf.recover(y, operator, method, stored / "denoiser.keras", 2, **options)
 
 
 @pytest.mark.parametrize(
@@ -104,9 +104,13 @@ def test_any_size_follows_a_scrambling_and_a_complex_image(kind, serve, stored, 
         operator = ops.Fourier(plain.mask)
     else:
         operator = ops.Hadamard(plain.arrays["patterns"], (16, 32), rng.permutation(512))
-    y, expected = in_library(operator, stored)
+    method, suffix = ("auto", "") if kind == "fourier" else ("vamp", "-vamp")
+    y, expected = in_library(operator, method, stored)
     np.testing.assert_allclose(
-        serve(f"{kind}-any-plain-bare").recover(y, operator), expected, atol=1e-3, strict=True
+        serve(f"{kind}-any-plain-bare{suffix}").recover(y, operator),
+        expected,
+        atol=1e-3,
+        strict=True,
     )
 
 
@@ -233,12 +237,12 @@ def test_an_export_without_a_description_is_still_checked(serve, exported, monke
         return found
 
     monkeypatch.setattr(Server, "signatures", as_before)
-    for name in ("shared_colour-plain-bare", "hadamard-any-plain-bare"):
+    for name in ("shared_colour-plain-bare", "hadamard-any-plain-bare-vamp"):
         test_images(serve, exported, name)
     patterns = operator_of("hadamard", SHAPE).arrays["patterns"]
     for name, operator in {
         "cdp": ops.random_operator("cdp", SHAPE, 0.3, seed=1),
-        "hadamard-any-plain-bare": ops.Hadamard(patterns, SHAPE, rng.permutation(2048)),
+        "hadamard-any-plain-bare-vamp": ops.Hadamard(patterns, SHAPE, rng.permutation(2048)),
     }.items():
         with pytest.raises(InputError, match="another operator"):
             serve(name).recover(ops.simulate(operator, scenes(operator, 1)[0]), operator)

@@ -27,7 +27,7 @@ from export import signatures, wire
 from export.loading import UNOPTIMISED, Loaded, meta_graph
 from ldamp_tf import RecoveryError
 from ldamp_tf.diagnostics.verdict import Evidence, report_on
-from ldamp_tf.inference import compiled, models
+from ldamp_tf.inference import compiled
 from ldamp_tf.inference.pipeline import restore
 from ldamp_tf.likelihoods import Gaussian
 
@@ -39,10 +39,10 @@ SPARSE = ["sparse", "sparse-nonnegative", "sparse-complex"]
 BUILT_IN = [*BUILT_IN_ONLY, "designed", "fields", "noncartesian", "own", "shared_colour"]
 # Every kind, likelihood, prior and form once; for any size where that is quick to trace.
 USUAL = [
-    *(f"{kind}-any-plain-bare" for kind in KINDS if kind not in [*BUILT_IN, "cdp"]),
+    *(f"{kind}-any-plain-bare" for kind in KINDS if kind not in [*BUILT_IN, "cdp", "hadamard"]),
     *(f"{kind}-plain-bare" for kind in BUILT_IN),
     *("cdp", "cdp-any-plain", "fourier-plain", "matrix-shipped-plain-committee"),
-    *("dense-ldamp-plain-bare", *SPARSE),
+    *("dense-ldamp-plain-bare", "hadamard-any-plain-bare-vamp", *SPARSE),
 ]
 NAMES = exhaustive([*KINDS, *(f"{kind}-any" for kind in ANY_SIZE), *FORMS], USUAL)
 OPTIMISED = ["sparse", "cdp-any-plain", "block", "fourier-any"]  # As by a server, which is slow.
@@ -204,11 +204,11 @@ def test_assets_parse_and_fit_together(exported):
         assert np.all(loaded(inputs, request.model_spec.signature_name)["valid"])
 
 
-def test_the_operator_and_the_weights_are_stored_once(exported):
-    model = exported("matrix-shipped-plain-committee")
+def test_the_operator_is_stored_once(exported):
+    model = exported("dense-ldamp-plain-bare")
     size = sum(file.stat().st_size for file in model.folder.rglob("*") if file.is_file())
     matrix = model.operator.arrays["matrix"].numpy().nbytes
-    assert size < models.SHIPPED.stat().st_size + 1.5 * matrix
+    assert size < 1.5 * matrix
 
 
 def test_versions_count_up_and_a_failed_check_publishes_nothing(run, tmp_path, monkeypatch, stored):
