@@ -16,7 +16,7 @@ BALLOTS = itertools.combinations_with_replacement(np.eye(MEMBERS, dtype=np.float
 MIXTURES = np.mean([*BALLOTS], 1)  # Every way to share the votes, [ways, members].
 PROBE_STEP = 0.2  # In σ: large enough for bfloat16.
 PERIOD = 251  # A table gives the same probe everywhere, where XLA would draw another.
-SIGNS = np.random.default_rng(0).choice(np.float32([-1, 1]), (1, PERIOD, PERIOD, 1))
+SIGNS = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (1, PERIOD, PERIOD, 1))
 AXES = (1, 2, 3)
 
 
