@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 from ldamp_tf.core.display import visible, white_level
 from ldamp_tf.core.remarks import WORDS, Remark
 from ldamp_tf.diagnostics.verdict import Report, Verdict
+from ldamp_tf.inference.recovery import posed
 from ldamp_tf.operators import Operator, simulate
-from ldamp_tf.operators.complex_images import settled
-from ldamp_tf.operators.measured import as_rows
 
 MOST_FRAMES = 4
 MOST_POINTS = 20_000
@@ -21,8 +20,8 @@ MOST_POINTS = 20_000
 
 def figure(y: Any, operator: Operator, report: Report, spell: Callable[[str], str] = str) -> Figure:
     """A row for each frame; of many, the doubtful come first. `spell` rewords a verdict."""
-    rows, is_batch = as_rows(y, operator)
-    operator, verdicts = settled(operator, rows), report.verdicts
+    (rows, operator, _), is_batch = posed(y, operator, None)
+    verdicts = report.verdicts
     readings = rows.view(np.complex64) if operator.is_complex else rows
     shown = sorted(range(len(rows)), key=lambda frame: not verdicts[frame].doubt)[:MOST_FRAMES]
     whole = Figure((12, 3.6 * len(shown)), layout="constrained")

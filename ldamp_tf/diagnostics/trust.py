@@ -11,18 +11,16 @@ from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.compiled import compiled
 from ldamp_tf.inference.models import ModelLike
 from ldamp_tf.inference.pipeline import Restored
-from ldamp_tf.inference.recovery import check_valid, run_rows
+from ldamp_tf.inference.recovery import check_valid, posed, run_rows
 from ldamp_tf.likelihoods import Likelihood
 from ldamp_tf.operators import Operator
-from ldamp_tf.operators.complex_images import settled
-from ldamp_tf.operators.measured import as_rows
 
 __all__ = ["Report", "Verdict", "examine"]
 
 
 def examine(
     y: Any,
-    operator: Operator,
+    operator: Operator | None = None,
     method: str = "auto",
     model: ModelLike = None,
     iterations: int | None = None,
@@ -33,8 +31,7 @@ def examine(
     likelihood: Likelihood | None = None,
 ) -> Report:
     """Recovers as `recover` does, and judges the result."""
-    rows, is_batch = as_rows(y, operator)
-    operator = settled(operator, rows)
+    (rows, operator, likelihood), is_batch = posed(y, operator, likelihood)
     run = compiled(operator, method, model, iterations, precision, likelihood)
     restored, evidence = run_rows(run, examined, rows, noise_sigma, progress)
     check_valid(run, restored)

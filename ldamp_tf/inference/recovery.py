@@ -12,7 +12,7 @@ from ldamp_tf.core.errors import InputError, RecoveryError
 from ldamp_tf.inference.compiled import Compiled, compiled
 from ldamp_tf.inference.models import ModelLike
 from ldamp_tf.inference.pipeline import Restored, restore
-from ldamp_tf.likelihoods import Likelihood
+from ldamp_tf.likelihoods import Likelihood, Problem
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.complex_images import settled
 from ldamp_tf.operators.measured import as_rows
@@ -20,7 +20,7 @@ from ldamp_tf.operators.measured import as_rows
 
 def recover(
     y: Any,
-    operator: Operator,
+    operator: Operator | None = None,
     method: str = "auto",
     model: ModelLike = None,
     iterations: int | None = None,
@@ -33,15 +33,25 @@ def recover(
     """The image [H,W] or [H,W,C] that y measures, in y's units; for a batch of y, a batch.
 
     `model` is a path, a loaded model, or None for the shipped weights. `noise_sigma` is the
-    standard deviation of the noise in one measurement, and is estimated if None.
+    standard deviation of the noise in one measurement, and is estimated if None. A `Problem` may
+    stand for y, `operator` and `likelihood`.
     """
-    rows, is_batch = as_rows(y, operator)
-    operator = settled(operator, rows)
+    (rows, operator, likelihood), is_batch = posed(y, operator, likelihood)
     run = compiled(operator, method, model, iterations, precision, likelihood)
     restored = run_rows(run, restore, rows, noise_sigma, progress)
     check_valid(run, restored)
     images = operator.shown(operator.layout.to_images(restored.image))
     return images if is_batch else images[0]
+
+
+def posed(y: Any, operator: Operator | None, likelihood: Likelihood | None) -> tuple[Problem, bool]:
+    """The problem with y as real rows, and whether y was a batch."""
+    if isinstance(y, Problem):
+        y, operator, likelihood = y.y, y.operator, likelihood or y.likelihood
+    if operator is None:
+        raise InputError("`operator` is missing; give one, or a Problem in place of y")
+    rows, is_batch = as_rows(y, operator)
+    return Problem(rows, settled(operator, rows), likelihood), is_batch
 
 
 def run_rows(

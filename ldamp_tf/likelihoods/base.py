@@ -94,4 +94,4 @@ class Problem(NamedTuple):
 
     y: Any
     operator: Operator
-    likelihood: Likelihood
+    likelihood: Likelihood | None = None  # By default the operator's own, or a `Detector`.

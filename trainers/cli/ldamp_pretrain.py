@@ -1,4 +1,4 @@
-"""Repeats the run that made the shipped weights, from openly licensed data.
+"""Trains a model of the shipped kind from random weights, on openly licensed data alone.
 
 Example, on a GPU:
   KERAS_BACKEND=jax ldamp-pretrain default --photos=open-photos/train --microscopy=microscopy \\
@@ -26,7 +26,7 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    from trainers.shipped.pool import Pool
+    from trainers.pretraining.pool import Pool
 
     name = command.only_argument(arguments, "model, default or large")
     if name not in ("default", "large"):
@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> None:
     drawn = round(DRAWN * FLAGS.share) + 1
     pool = Pool(Path(FLAGS.photos), Path(FLAGS.microscopy), Path(FLAGS.head), drawn)
 
-    from trainers.shipped.run import train
+    from trainers.pretraining.run import train
 
     print(train(name, pool, folder, FLAGS.precision, FLAGS.share))
 

@@ -1,4 +1,4 @@
-"""From random weights to a shipped file: white noise first, then a copy through ADMM."""
+"""From random weights to a model file: white noise first, then a copy through ADMM."""
 
 import io
 import zipfile
@@ -11,8 +11,8 @@ import numpy as np
 
 from ldamp_tf.core.atomic import replacing
 from ldamp_tf.denoisers import Denoiser, Ensemble, GatedUNet, Pair, using_precision
-from trainers.shipped.pool import Pool
-from trainers.shipped.tasks import Task, ThroughADMM, WhiteNoise
+from trainers.pretraining.pool import Pool
+from trainers.pretraining.tasks import Task, ThroughADMM, WhiteNoise
 
 MOST_CONTRAST = 64.0
 ROUNDS = 10  # A checkpoint follows each.

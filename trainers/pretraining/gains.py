@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from trainers.shipped.pool import SIDE
+from trainers.pretraining.pool import SIDE
 
 _rows = scipy.linalg.hadamard(SIDE, np.float32)
 WALSH = _rows[np.argsort((np.diff(_rows) != 0).sum(1))] / np.float32(SIDE**0.5)

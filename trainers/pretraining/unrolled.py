@@ -11,7 +11,7 @@ from keras import ops
 
 from ldamp_tf.core.annealing import Annealing
 from ldamp_tf.denoisers.base import Denoiser, Tensor, box_blur
-from trainers.shipped.gains import COLUMNS, ROWS, WALSH
+from trainers.pretraining.gains import COLUMNS, ROWS, WALSH
 
 DEPTH = 12
 TINY = 1e-12

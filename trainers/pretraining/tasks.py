@@ -10,9 +10,9 @@ from keras import ops
 from ldamp_tf.denoisers.base import Denoiser, Tensor
 from trainers.data.uneven_noise import block_factors
 from trainers.image.denoiser_losses import log_error, variance_loss
-from trainers.shipped import gains, unrolled
-from trainers.shipped.pool import SIDE, Pool
-from trainers.shipped.unrolled import mean
+from trainers.pretraining import gains, unrolled
+from trainers.pretraining.pool import SIDE, Pool
+from trainers.pretraining.unrolled import mean
 
 DRAWN = {"dead_leaves": 8, "text": 2, "chart": 2, "points": 2}
 
