@@ -6,7 +6,7 @@ from common import runs
 
 import ldamp_tf
 from ldamp_tf import operators
-from ldamp_tf.analysis import evaluation, figures
+from ldamp_tf.analysis import evaluation, figures, inspection
 from ldamp_tf.analysis.scores import psnr
 from ldamp_tf.files import collections
 from ldamp_tf.operators import random_operator, simulate
@@ -24,6 +24,15 @@ def recovered(title, image, operator):
 def before_and_after(title, image, operator):
     plain = evaluation.back_project(simulate(operator, image), operator)
     return [("truth", image), ("back-projection", plain), recovered(title, image, operator)]
+
+
+def faulty_detector():
+    camera = ldamp_tf.Instrument(shape=(64, 64), hadamard="coarse_to_fine", patterns=1024)
+    y = simulate(camera.operator(), photograph("camera", 64))
+    y = (y + y[0]) / 2 + np.linspace(50, 70, 1024)
+    y[[100, 333, 700]] += [250, -200, 300]
+    problem = camera.interpret(y)
+    figures.save(inspection.figure(*problem, ldamp_tf.examine(*problem)), runs("report.png"))
 
 
 def pictures():
@@ -48,6 +57,7 @@ def pictures():
             ("true error × 10", 10 * np.abs(report.image - camera)),
         ],
     }
+    faulty_detector()
     for name, row in rows.items():
         figures.save(figures.gallery([row]), runs(f"{name}.png"))
 

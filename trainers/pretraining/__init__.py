@@ -1,1 +1,1 @@
-"""Training from random weights on open data. It is written in `keras.ops`, for TensorFlow or JAX."""
+"""Training from random weights on open data, in `keras.ops`: for TensorFlow or JAX."""

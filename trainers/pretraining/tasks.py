@@ -54,8 +54,8 @@ class WhiteNoise(Task):
     FLOOR = 0.03  # In σ². Blank patches would rule a logarithmic loss.
 
     def call(self, cuts: Tensor) -> Tensor:
-        clean = self.patches(cuts)
-        level = self.USUAL_SIGMA * ops.exp(self.SPREAD * self.normal((len(clean), 1, 1, 1)))
+        clean, count = self.patches(cuts), cuts.shape[0]
+        level = self.USUAL_SIGMA * ops.exp(self.SPREAD * self.normal((count, 1, 1, 1)))
         is_faint = keras.random.uniform(level.shape, seed=self.seeds) < self.FAINT_SHARE
         level *= ops.where(is_faint, self.FAINT, 1)
         sigma = level * block_factors(clean, self.normal(clean.shape))
@@ -82,11 +82,11 @@ class ThroughADMM(Task):
         self.gains = self.constant(np.array(drawn, np.float16)[..., None])
 
     def call(self, cuts: Tensor) -> Tensor:
-        clean = self.patches(cuts)
+        clean, count = self.patches(cuts), cuts.shape[0]
         choice, noisy, level, telling, sign, turn = ops.unstack(
-            keras.random.uniform((6, len(clean), 1, 1, 1), seed=self.seeds)
+            keras.random.uniform((6, count, 1, 1, 1), seed=self.seeds)
         )
-        kinds = np.digitize(np.arange(len(clean)) / len(clean), [0.625, 0.75]).astype(np.int32)
+        kinds = np.digitize(np.arange(count) / count, [0.625, 0.75]).astype(np.int32)
         places = self.INSTRUMENTS * kinds + ops.cast(self.INSTRUMENTS * choice[:, 0, 0, 0], "int32")
         is_kspace, is_blur = (ops.reshape(kinds == kind, choice.shape) for kind in (0, 1))
         own_gains = ops.cast(ops.take(self.gains, places, 0), "float32")
@@ -94,7 +94,7 @@ class ThroughADMM(Task):
 
         # One part of a complex image, whose phase turns slowly.
         signed = sign < self.SIGNED_SHARE
-        phase = ops.image.resize(self.normal((len(clean), 3, 3, 1)), (SIDE, SIDE)) + 7 * turn
+        phase = ops.image.resize(self.normal((count, 3, 3, 1)), (SIDE, SIDE)) + 7 * turn
         clean *= ops.where(signed, ops.cos(phase), 1)
         low, high = self.NOISE_LEVELS
         contrast = ops.sqrt(mean(ops.square(clean - mean(clean))))
