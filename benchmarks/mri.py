@@ -50,14 +50,14 @@ def best_of_bart(name, reference, images):
     return max(json.loads(path.read_text()))
 
 
-def compare(name, kspace, samplings=None, sets=1):
+def compare(name, kspace, samplings=None, **settings):
     reference, leads = rss(kspace), []
     header(name, "ldamp-tf", "BART", "its λ", "lead")
     for sampling, mask in scans.masks(reference.shape).items():
         if samplings is None or sampling in samplings:
             own = psnr(ours(kspace * mask), reference)
             peer, lam = best_of_bart(
-                f"{name}, {sampling}", reference, scans.bart_images(kspace * mask, sets)
+                f"{name}, {sampling}", reference, scans.bart_images(kspace * mask, **settings)
             )
             row(sampling, own, peer, str(lam), own - peer)
             leads += [] if mask.all() else [own - peer]
@@ -74,7 +74,8 @@ def cleaner():
     samplings = ("1 line in 2", "1 line in 4", "2×2", "Poisson disc 8×")
     compare("phantom", phantom_scan(), samplings)
     # This head touches the edge, so BART does better with two sets of maps.
-    compare("low noise", scans.simulated(brain(), 0.001), samplings, sets=2)
+    kspace = scans.simulated(brain(), 0.001)
+    compare("low noise", kspace, samplings, sets=2, lambdas=scans.SMALL_LAMBDAS)
 
 
 def folded():
@@ -115,7 +116,9 @@ def trajectories():
     """Eight simulated coils at 128², with maps from the samples themselves"""
     side, images = 128, scans.coil_images(brain())
     # The samples come from a finer image, which no model at this size fits exactly.
-    reference = rss(scans.fft(images)[:, 64:-64, 64:-64])
+    kspace = scans.fft(images)[:, 64:-64, 64:-64]
+    reference, disc = rss(kspace), np.hypot(*np.indices((side, side)) - side // 2) <= side / 2
+    print(f"All of the disc that they cover gives {psnr(rss(kspace * disc), reference):.2f} dB.")
     paths = {f"{count} spokes": scans.spokes(side, count) for count in (24, 48)}
     paths |= {f"spiral, {rate}× too sparse": scans.spiral(side, 8, rate) for rate in (2, 4)}
     header("trajectory", "ldamp-tf", "BART", "BART with the true maps")

@@ -9,7 +9,7 @@ import scipy.ndimage
 
 CALIBRATION = 24
 LAMBDAS = (0.0005, 0.002, 0.005, 0.015, 0.04)
-LAMBDAS_ALONG = (0.0001, 0.0005, 0.002, 0.008)
+SMALL_LAMBDAS = (0.0001, 0.0005, 0.002, 0.008)
 
 
 def fft(images):
@@ -140,6 +140,6 @@ def bart_images_along(samples, trajectory, side, maps=None):
         maps = bart("ecalib -m1 k out", k=bart("fft -u 3 x out", x=images))
     else:
         maps = np.moveaxis(maps / np.linalg.norm(maps, axis=0), 0, -1)[:, :, None]
-    for lam in LAMBDAS_ALONG:
+    for lam in SMALL_LAMBDAS:
         line = f"pics -S -e -l1 -r{lam} -i200 -t t k maps out"
         yield lam, bart(line, t=path, k=stored, maps=maps)
