@@ -1,6 +1,5 @@
 """MRI against BART, whose `bart` must be on the path. BART's scores are kept in --runs."""
 
-import functools
 import json
 import os
 import resource
@@ -11,6 +10,7 @@ import warnings
 import common
 import mri_scans as scans
 import numpy as np
+import skimage
 from common import data, header, row, runs
 from mri_scans import psnr, rss
 
@@ -75,7 +75,7 @@ def cleaner():
     compare("phantom", phantom_scan(), samplings)
     # This head touches the edge, so BART does better with two sets of maps.
     kspace = scans.simulated(brain(), 0.001)
-    compare("low noise", kspace, samplings, sets=2, lambdas=scans.SMALL_LAMBDAS)
+    compare("low noise", kspace, samplings[:2], sets=2, lambdas=scans.SMALL_LAMBDAS)
 
 
 def folded():
@@ -166,22 +166,17 @@ def volume():
 
 def large():
     """Eight coils at 512², warm"""
-    images = scans.coil_images(np.kron(brain(), np.ones((2, 2))))
+    # With a margin, the head needs one set of maps.
+    images = scans.coil_images(np.pad(skimage.transform.resize(brain(), (448, 448)), 32))
     kspace = scans.fft(images) + 0.005 * scans.noise(images.shape)
     kspace = (kspace * scans.masks((512, 512))[TIMED_SAMPLING]).astype(np.complex64)
     problem = Instrument(origin="centre").interpret(kspace)
-    jobs = {
-        "recover": functools.partial(ldamp_tf.recover, *problem),
-        "examine_scan, with maps and verdict": functools.partial(ours, kspace),
-    }
-    header("call", "seconds", "processor seconds")
-    for name, job in jobs.items():
-        job()
-        start = np.array([time.perf_counter(), time.process_time()])
-        job()
-        row(name, *([time.perf_counter(), time.process_time()] - start))
+    ldamp_tf.recover(*problem)
+    start = time.process_time()
+    ldamp_tf.recover(*problem)
+    print(f"{time.process_time() - start:.1f} processor seconds")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ldamp_tf.core.errors.InputNote)
-    common.main(head, cleaner, folded, noisy_coil, trajectories, volume, large)
+    common.main(head, cleaner, folded, noisy_coil, volume, large, trajectories)
