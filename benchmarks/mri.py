@@ -169,7 +169,8 @@ def large():
     # With a margin, the head needs one set of maps.
     images = scans.coil_images(np.pad(skimage.transform.resize(brain(), (448, 448)), 32))
     kspace = scans.fft(images) + 0.005 * scans.noise(images.shape)
-    kspace = (kspace * scans.masks((512, 512))[TIMED_SAMPLING]).astype(np.complex64)
+    columns = np.arange(512) - 256
+    kspace = (kspace * ((columns % 4 == 0) | (np.abs(columns + 0.5) < 12))).astype(np.complex64)
     problem = Instrument(origin="centre").interpret(kspace)
     ldamp_tf.recover(*problem)
     start = time.process_time()
