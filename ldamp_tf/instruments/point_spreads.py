@@ -9,11 +9,14 @@ from ldamp_tf.core import limits
 from ldamp_tf.core.errors import InputError, note
 from ldamp_tf.instruments.description import Description
 from ldamp_tf.operators import Convolution, Operator
+from ldamp_tf.operators.convolution import EDGES
 
 LEAST_FRAME = 24  # Pixels. A smaller PSF has no room for a dark corner.
 CORNER = 16  # A corner is this share of each side, or `LEAST_CORNER` pixels.
 LEAST_CORNER = 4
 MOST_DARK = 0.5  # Of the peak.
+LEAST_SPILL = 0.1  # Of a pixel's light, from beyond the edge.
+EDGE_LEAD, SEAMLESS = 0.75, 1.5  # Both are ratios of squared errors.
 FAINT, SIGNIFICANCE = 1e-4, 3.0  # Light ends below this share of the peak, or in the noise.
 
 
@@ -39,7 +42,32 @@ def interpret(instrument: Description, y: np.ndarray | None) -> tuple[Any, Opera
         raise InputError(f"`shape` is in colour, but y has shape {y.shape}")
     shape = (*(instrument.plane if instrument.shape else sensor), 3 if is_colour else 1)
     limits.check_recoverable(int(np.prod(shape)))
-    return y, Convolution(psf if is_colour else psf.mean(2), shape, sensor)
+    operator = Convolution(psf if is_colour else psf.mean(2), shape, sensor)
+    frames = np.moveaxis(y.reshape(-1, *sensor, shape[2]), 0, -1).astype(float)
+    if shape[:2] != sensor or (edges := _edges(frames, psf.mean(2), operator)) == "open":
+        return y, operator
+    note(f"the photograph's edges look {edges}, and are taken so")
+    return y, Convolution(operator.arrays["psf"], shape, sensor, edges)
+
+
+def _edges(frames: np.ndarray, psf: np.ndarray, operator: Convolution) -> str:
+    """What lies beyond the sensor shows in its outermost pixels. `frames` is [H,W,...]."""
+    both_ways = frames, frames.swapaxes(0, 1)
+    if operator.is_lensless:
+        seams, steps = (
+            np.array([np.nanmean((own[0] - own[row]) ** 2) for own in both_ways]) for row in (-1, 1)
+        )
+        return "wrapped" if (seams < SEAMLESS * steps).all() else "open"
+    errors = np.zeros(len(EDGES))
+    for rows, profile in zip(both_ways, (psf.sum(1), psf.sum(0)), strict=True):
+        centre = len(profile) // 2
+        for own, tail in (rows, profile[centre + 1 :]), (rows[::-1], profile[:centre][::-1]):
+            depth = np.sum(tail.sum() - np.cumsum(tail) > LEAST_SPILL) + 1
+            inside, beyond = own[depth], (own[depth], 0, own[-1 - depth])
+            errors += [
+                np.nansum((inside + tail.sum() * (far - inside) - own[0]) ** 2) for far in beyond
+            ]
+    return EDGES[errors.argmin()] if errors.min() < EDGE_LEAD * errors[0] else "open"
 
 
 def _without_alpha(picture: np.ndarray) -> np.ndarray:

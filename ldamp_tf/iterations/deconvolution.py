@@ -208,7 +208,7 @@ def _kept(operator: Convolution) -> tf.Tensor:
 
 def _less_offset(misfit: tf.Tensor, weights: tf.Tensor, operator: Convolution) -> tf.Tensor:
     """Behind a lens, a dark level is no different from the scene's own, and stays in the image."""
-    if not operator.is_lensless:
+    if not operator.is_lensless or "wrapped" in operator.arrays:
         return misfit
     total, weight = (tf.reduce_sum(part, [1, 2], True) for part in (weights * misfit, weights))
     return misfit - operator.arrays.get("has_offset", 1.0) * tf.math.divide_no_nan(total, weight)

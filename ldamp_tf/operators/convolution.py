@@ -14,18 +14,25 @@ from ldamp_tf.operators.base import Operator, Size
 
 type Sides = Sequence[int]
 
+EDGES = ("open", "black", "wrapped")
+
 
 class Convolution(Operator, kind="convolution"):
     """y = scipy.ndimage.convolve(x, psf, mode="constant"), as far as the `sensor` reaches.
 
     `psf` is [h,w], or [h,w,3] with one for each colour. It, the scene and the sensor all have their
     centre at index N // 2. The transforms run on a canvas on which nothing wraps into view.
+
+    `edges` says what a recovery expects beyond the image: more of the scene, black, or the image's
+    other side. With the last, mode is "wrap".
     """
 
     is_convolution = True
     spreads_evenly = property(lambda self: False)
 
-    def __init__(self, psf: Any, shape: Sequence[Size], sensor: Sides | None = None) -> None:
+    def __init__(
+        self, psf: Any, shape: Sequence[Size], sensor: Sides | None = None, edges: str = "open"
+    ) -> None:
         if any(map(tf.is_symbolic_tensor, (psf, *shape))):
             raise InputError("a convolution's canvas depends on its size; export it built in")
         shape, kernel = checks.image_shape(shape, (2, 3)), checks.numbers(psf, "psf", [2, 3])
@@ -37,11 +44,15 @@ class Convolution(Operator, kind="convolution"):
         sensor = checks.image_shape(shape[:2] if sensor is None else sensor)
         if np.greater(sensor, shape[:2]).any():
             raise InputError(f"`shape` is {shape[:2]}, but it must cover the sensor's {sensor}")
-        super().__init__(shape, [*sensor, *colours], {"psf": kernel})
+        if edges not in EDGES:
+            raise InputError(f"`edges` is {edges!r}; expected {', '.join(EDGES)}")
+        # They shape the graph, which only an array's name or shape can do.
+        super().__init__(shape, [*sensor, *colours], {"psf": kernel, edges: 1.0})
         canvas = [
             2 * scipy.fft.next_fast_len(-(-max(side, (side + seen + size) // 2 + 1) // 2), True)
             for side, seen, size in zip(self.scene, sensor, kernel.shape, strict=False)
         ]
+        canvas = [*shape[:2]] if edges == "wrapped" else canvas
         self.arrays["kernel"] = tf.constant(_wrapped(kernel.numpy(), canvas))
         response = np.abs(scipy.fft.fft2(_wrapped(kernel.numpy(), sensor))) ** 2
         self.arrays["response"] = tf.constant(response, tf.float32)
@@ -51,7 +62,8 @@ class Convolution(Operator, kind="convolution"):
         sensor = arrays.get("sensor", shape[:2])
         if not any(map(tf.is_symbolic_tensor, shape)):
             sensor = checks.indices(sensor, "sensor", 2**31 - 1).numpy()
-        return cls(arrays["psf"], shape, sensor)
+        edges = next((name for name in EDGES if name in arrays), "open")
+        return cls(arrays["psf"], shape, sensor, edges)
 
     @property
     def is_lensless(self) -> bool:
@@ -65,7 +77,7 @@ class Convolution(Operator, kind="convolution"):
     @property
     def scene(self) -> Sides:
         """The sides of all that can light the sensor. Behind a lens, that exceeds the image."""
-        if self.is_lensless:
+        if self.is_lensless or "open" not in self.arrays:
             return self.image_shape[:2]
         sides = zip(self.image_shape, self.sensor, self.arrays["psf"].shape[:2], strict=False)
         return [max(side, seen + size // 2 * 2) for side, seen, size in sides]
@@ -78,7 +90,7 @@ class Convolution(Operator, kind="convolution"):
         """[B,·,·,C] → [B, *sides, C], by `gains` on the canvas's half of the spectrum."""
         canvas = self.arrays["kernel"].shape[1:]
         planes = tf.transpose(centred(images, canvas), [0, 3, 1, 2])
-        planes = tf.signal.irfft2d(tf.cast(gains, tf.complex64) * tf.signal.rfft2d(planes))
+        planes = tf.signal.irfft2d(tf.cast(gains, tf.complex64) * tf.signal.rfft2d(planes), canvas)
         return centred(tf.transpose(planes, [0, 2, 3, 1]), sides)
 
     def as_frames(self, y: tf.Tensor) -> tf.Tensor:
@@ -102,7 +114,8 @@ class Convolution(Operator, kind="convolution"):
         return Spectrum(tf.concat([eigenvalues, [top]], 0), tf.concat([counts, [0]], 0))._asdict()
 
     def stored_arrays(self) -> dict[str, np.ndarray]:
-        return {"psf": self.arrays["psf"].numpy(), "sensor": np.array(self.sensor)}
+        edges = {name: np.array(True) for name in EDGES if name in self.arrays}
+        return {"psf": self.arrays["psf"].numpy(), "sensor": np.array(self.sensor), **edges}
 
 
 def centred(images: tf.Tensor, sides: Sides) -> tf.Tensor:

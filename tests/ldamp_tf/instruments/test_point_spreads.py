@@ -33,6 +33,20 @@ def test_the_noise_and_its_growth_are_read_off_the_frame(is_counted, photo, rng)
     assert noise.slope.numpy().item() == pytest.approx(float(is_counted), abs=0.3)
 
 
+@pytest.mark.filterwarnings("ignore::ldamp_tf.core.errors.InputNote")
+@pytest.mark.parametrize(
+    ("mode", "edges"), [("constant", "black"), ("wrap", "wrapped"), ("reflect", "open")]
+)
+def test_the_edges_show_what_lies_beyond(mode, edges, photo, rng, tmp_path):
+    scene = photo(size=45)
+    light = ndimage.convolve(scene, SHAKE, mode=mode)
+    problem = Instrument(psf=SHAKE).interpret(rng.poisson(500 * light))
+    ldamp_tf.save_measurements(tmp_path / "m.npz", *problem)
+    operator = ldamp_tf.load_measurements(tmp_path / "m.npz")[1]
+    assert edges in operator.arrays
+    assert edges == "open" or np.allclose(simulate(operator, scene), light, atol=1e-5)
+
+
 def test_a_cropped_colour_photograph_with_bad_pixels_through_a_file(photo, rng, tmp_path):
     scene = photo("astronaut", 56, True)
     y = rng.poisson(2000 * ndimage.convolve(scene, SHAKE[..., None]))[4:-4, 4:-4] / 2000
