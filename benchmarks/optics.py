@@ -124,24 +124,29 @@ def blurs():
     radii, times = np.hypot(*np.mgrid[-7:8, -7:8]), np.linspace(-1, 1, 200)
     shake = np.histogram2d(6 * times, 4 * np.sin(3 * times), 15, [[-7.5, 7.5]] * 2)[0]
     kernels = {"Gaussian, σ = 1.6": np.exp(-((radii / 1.6) ** 2) / 2), "disc of 7": radii < 3.5}
-    common.header(
-        "blur", "photons at white", "Richardson–Lucy", "Wiener", "ours", "lead", "seconds"
-    )
-    for (name, psf), peak in itertools.product({**kernels, "shake": shake}.items(), PHOTONS):
-        psf = psf / psf.sum()
-        y = rng.poisson(peak * ndimage.convolve(truths, psf[None], mode="wrap")) / peak
+    kernels["shake"] = shake
+    trials = [*itertools.product(["wrapped"], kernels, PHOTONS)]
+    trials += itertools.product(["cropped"], kernels, [1000])
+    common.header("edges", "blur", "photons", "Richardson–Lucy", "Wiener", "ours", "lead")
+    for edges, name, peak in trials:
+        psf, margin = kernels[name] / kernels[name].sum(), 8 * (edges == "cropped")
+        seen = np.s_[:, margin : 128 - margin, margin : 128 - margin]
+        y = rng.poisson(peak * ndimage.convolve(truths, psf[None], mode="wrap"))[seen] / peak
         peers = [
             np.mean(
-                [
-                    max(psnr(x, truth) for x in peer(own, psf))
-                    for own, truth in zip(y, truths, strict=True)
-                ]
+                [best(peer, *pair, psf, 2 * margin) for pair in zip(y, truths[seen], strict=True)]
             )
             for peer in (deconvolvers.richardson_lucy, deconvolvers.wiener)
         ]
-        y, operator = ldamp_tf.Instrument(psf=psf).interpret(y)
-        ours = np.mean([*map(psnr, ldamp_tf.recover(y, operator), truths, strict=True)])
-        common.row(name, peak, *peers, ours, ours - max(peers), cpu_seconds(y[0], operator))
+        found = ldamp_tf.recover(*ldamp_tf.Instrument(psf=psf).interpret(y))
+        ours = np.mean([*map(psnr, found, truths[seen], strict=True)])
+        common.row(edges, name, peak, *peers, ours, ours - max(peers))
+
+
+def best(peer, y, truth, psf, padding):
+    """The peer's best PSNR. It takes the blur to wrap, so a crop's edges are repeated first."""
+    inside = tuple(slice(padding, padding + side) for side in y.shape)
+    return max(psnr(x[inside], truth) for x in peer(np.pad(y, padding, "edge"), psf))
 
 
 def lensless():
@@ -197,13 +202,13 @@ def cubes():
     scrambling = rng.permutation(4096)
     own = [
         operators.Hadamard([0, *1 + rng.permutation(4095)[:1023]], (64, 64), scrambling)
-        for _ in film
+        for _ in cube
     ]
     scenes = {"Samson, 16 bands": cube / cube.max(), "a coin moves": film, "half pans": half}
     common.header("scene", "patterns", "SNR, dB", "alone", "joint", "gain")
     for name, truth in scenes.items():
         trials = [("shared", [plain] * len(truth), snr_db) for snr_db in (None, 20, 10)]
-        for kind, frames, snr_db in trials + [("own", own, None)] * (len(truth) == len(own)):
+        for kind, frames, snr_db in [*trials, ("own", own[: len(truth)], None)]:
             found = alone_and_joint(truth, frames, snr_db)
             alone, joint = (np.mean([*map(psnr, x, truth, strict=True)]) for x in found)
             common.row(name, kind, snr_db or "no noise", alone, joint, joint - alone)
