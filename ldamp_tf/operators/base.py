@@ -217,6 +217,7 @@ class Composite(Operator):
     """An operator that solves through its parts, and has the traits of the first."""
 
     is_kspace = property(lambda self: self.parts[0].is_kspace)
+    is_film = property(lambda self: self.parts[0].is_film)
     is_graded = property(lambda self: self.parts[0].is_graded)
     holds_code = property(lambda self: any(part.holds_code for part in self.parts))
     spreads_evenly = property(lambda self: self.parts[0].spreads_evenly)
