@@ -107,6 +107,8 @@ class Detector(Likelihood, name="detector"):
         is_missing, rails = tf.math.is_nan(y), outliers.clipped(y)
         y, predicted, found = _finite(y), operator.measure(estimate), findings
         found = found._replace(kept=found.kept * as_float(~is_missing))
+        if operator.is_film:  # The frames' own levels would pass for drift, or for spikes.
+            return found, _differ(found, findings)
         found = found._replace(trends=self._shown(y, predicted, operator, found))
         if self.noise != "gaussian":
             # After news of that kind, the estimate is too far off to accuse any reading.

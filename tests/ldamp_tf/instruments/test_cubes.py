@@ -38,6 +38,7 @@ def test_frames_with_their_own_patterns_pool_what_stands_still(photo, rng, tmp_p
         frame[4:10, 6 * k : 6 * k + 6] = 0
     matrices = rng.integers(2, size=(4, 200, 1024))  # They measure each frame's own level strongly.
     y = np.einsum("kmn,kn->km", matrices, film.reshape(4, -1))
+    y[2, 7] = np.nan
     camera = Instrument(matrix=matrices, shape=(32, 32), joint=True)
     together = ldamp_tf.recover(*through_a_file(tmp_path, *camera.interpret(y)))
     alone = ldamp_tf.recover(*Instrument(matrix=matrices[0], shape=(32, 32)).interpret(y[0]))
