@@ -13,6 +13,7 @@ import tensorflow as tf
 from ldamp_tf.denoisers import Denoiser, Posterior, using_precision
 from ldamp_tf.denoisers.base import is_map
 from ldamp_tf.inference.methods import METHODS
+from ldamp_tf.iterations.films import InComponents
 from ldamp_tf.iterations.network import Network
 
 TRAITS = ("views", "predicts_variance", "is_scale_free", "follows_sharp_maps")
@@ -45,5 +46,7 @@ def network_of(network: Network, precision: str) -> Network | None:
     layer, *others = network.iterations
     if others or type(layer) not in METHODS.values() or not layer.denoiser.is_scale_free:
         return None
-    own = type(layer)(Traced(layer.denoiser, precision), layer.get_config()["constants"])
+    traced: Denoiser = Traced(layer.denoiser, precision)
+    traced = InComponents(traced) if isinstance(layer.denoiser, InComponents) else traced
+    own = type(layer)(traced, layer.get_config()["constants"])
     return Network([own], network.depth)
