@@ -63,7 +63,7 @@ def photons():
         own = camera(name)
         for scenes, truth in {"photographs": photographs(), "beads": beads(rng, 10)}.items():
             for counts in (10, 1000, 100_000):
-                clean = own.record(truth)
+                clean = np.maximum(own.record(truth), 0)
                 gains = counts / clean.mean(1, keepdims=True)
                 y, operator = own.interpret(rng.poisson(clean * gains))
                 counting = with_settings(operator, operator.detector, "poisson", "auto")

@@ -27,7 +27,7 @@ class Doubt(enum.IntEnum):
 
 REASONS = {
     Doubt.NO_LEVEL: "no reading shows the mean brightness, so the darkest part was taken for "
-    "black; measure the pattern that lights all pixels",
+    "black; measure the pattern that lights all pixels, without saturating",
     Doubt.UNMEASURED: "the patterns miss much of the coarse detail, so shapes may be invented or "
     "repeated; measure the coarsest patterns first",
     Doubt.UNEXPLAINED: "no plausible picture explains the readings; check that they and the "

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from ldamp_tf.denoisers.base import box_blur
-from ldamp_tf.inference import second_opinion
+from ldamp_tf.inference import black_level, second_opinion
 from ldamp_tf.inference.determined import exact_inverse
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.likelihoods.base import Findings, Likelihood
@@ -108,9 +107,8 @@ class Solver:
             exact, is_exact = exact_inverse(image, y, operator, readings.is_light)
             is_exact = per_image(is_exact if noise is None else is_exact & (noise == 0))
             image, variance = tf.where(is_exact, exact, image), tf.where(is_exact, TINY, variance)
-        lacks_level = readings.is_light & self._is_light
-        lacks_level &= energy(flat_response(operator)) < 1e-6 * operator.energy
-        image -= per_image(tf.where(lacks_level, tf.reduce_min(box_blur(image, 3), [1, 2, 3]), 0))
+        is_light = readings.is_light & self._is_light
+        image, lacks_level = black_level.lifted(image, y, operator, is_light)
         # A run that explains y worse than a black image does has diverged.
         fits = energy(residual(y, operator, state.image)) <= MOST_MISFIT * energy(y)
         valid = is_usable & tf.math.is_finite(mean(image)) & (fits | (unit == 0))

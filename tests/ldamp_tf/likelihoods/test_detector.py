@@ -59,10 +59,12 @@ def test_a_random_matrix_is_cured_of_dark_level_coupling_and_drift(photo, rng):
     assert clean > 26 and min(others) > clean - 1.5
 
 
-def test_a_missing_level_is_taken_from_black_and_doubted(patterns, photo):
+def test_a_missing_or_saturated_level_is_taken_from_black_and_doubted(patterns, photo):
     image = photo()
-    report = examine(*CAMERA.interpret(changed((2 * patterns - 1) @ image.ravel(), 0, np.nan)))
-    assert psnr(report.image, image) > 24 and "mean brightness" in report.verdicts[0].doubt
+    y = (2 * patterns - 1) @ image.ravel()
+    report = examine(*CAMERA.interpret([changed(y, 0, level) for level in (np.nan, y[1:].max())]))
+    for found, verdict in zip(report.image, report.verdicts, strict=True):
+        assert psnr(found, image) > 24 and "mean brightness" in verdict.doubt
 
 
 @pytest.mark.parametrize("layout", ["one column", "two columns", "clipped"])
