@@ -114,8 +114,8 @@ def design_costs():
 
 def large_designs():
     """The same with the large model."""
-    common.header("patterns", 0.1)
-    design_row("designed, grey, large", [0.1], model="large")
+    common.header("patterns", *RATES)
+    design_row("designed, grey, large", model="large")
 
 
 def blurs():
@@ -199,9 +199,8 @@ def cubes():
         ]
     )
     rng, plain = np.random.default_rng(0), operators.random_operator("hadamard", (64, 64), 0.25)
-    scrambling = rng.permutation(4096)
     own = [
-        operators.Hadamard([0, *1 + rng.permutation(4095)[:1023]], (64, 64), scrambling)
+        operators.Hadamard([0, *1 + rng.permutation(4095)[:1023]], (64, 64), rng.permutation(4096))
         for _ in cube
     ]
     scenes = {"Samson, 16 bands": cube / cube.max(), "a coin moves": film, "half pans": half}

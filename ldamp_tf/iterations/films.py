@@ -11,6 +11,7 @@ from ldamp_tf.iterations.network import Network
 from ldamp_tf.linalg.components import principal
 
 TRAITS = ("views", "predicts_variance", "is_scale_free", "expects_white_noise", "judges_noise")
+LEAST_POWER = 1e-3
 
 
 @keras.saving.register_keras_serializable("ldamp_tf")
@@ -27,7 +28,8 @@ class InComponents(Nesting, Denoiser):
 
     def posterior(self, noisy: tf.Tensor, sigma: tf.Tensor, training: bool = False) -> Posterior:
         (batch, height, width), count = tf.unstack(tf.shape(noisy)[:3]), noisy.shape[3]
-        rows = tf.reshape(tf.transpose(noisy, [0, 3, 1, 2]), [batch, count, -1])
+        gains = _grain(noisy)
+        rows = tf.reshape(tf.transpose(noisy / gains, [0, 3, 1, 2]), [batch, count, -1])
         basis = principal(rows - tf.reduce_mean(rows, 2, keepdims=True))
         planes = tf.reshape(basis @ rows, [-1, height, width, 1])
         image, variance = self.member.posterior(planes, tf.repeat(sigma, count, 0), training)
@@ -37,11 +39,18 @@ class InComponents(Nesting, Denoiser):
             return tf.ensure_shape(tf.reshape(pixels, tf.shape(noisy)), noisy.shape)
 
         return Posterior(
-            mixed(image, basis), None if variance is None else mixed(variance, basis**2)
+            gains * mixed(image, basis), None if variance is None else gains**2 * mixed(variance, basis**2)
         )
 
     def denoise(self, noisy: tf.Tensor, sigma: tf.Tensor, training: bool) -> Posterior:
         return self.member.denoise(noisy, sigma, training)
+
+
+def _grain(noisy: tf.Tensor) -> tf.Tensor:
+    """[B,1,1,K], of mean square one. A band of more contrast has more than its share of σ."""
+    fine = tf.image.image_gradients(tf.image.image_gradients(noisy)[0])[1]
+    powers = tf.reduce_mean(fine**2, [1, 2], keepdims=True) + 1e-20
+    return tf.stop_gradient(tf.sqrt(powers / tf.reduce_mean(powers, 3, True) + LEAST_POWER))
 
 
 def in_components(network: Network) -> Network:

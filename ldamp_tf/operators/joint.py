@@ -34,6 +34,15 @@ class Film(Stack):
             raise InputError("the frames' operators must be of one kind")
         super().__init__(frames, _stacked(frames[0], len(frames)))
 
+    @property
+    def spreads_evenly(self) -> bool:
+        """Frames that pick from one scrambled basis have tied errors, on which VAMP diverges."""
+        first, second = (frame.stored_arrays() for frame in self.parts[:2])
+        is_tied = any(
+            np.size(own) > 2 and np.array_equal(own, second[k]) for k, own in first.items()
+        )
+        return not is_tied and self.parts[0].spreads_evenly
+
     def stored_arrays(self) -> dict[str, np.ndarray]:
         stored = [frame.stored_arrays() for frame in self.parts]
         own = {name: np.stack([arrays[name] for arrays in stored]) for name in stored[0]}

@@ -5,7 +5,8 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 
 import ldamp_tf
 from ldamp_tf import InputError, Instrument
-from ldamp_tf.operators import hadamard
+from ldamp_tf.inference.methods import suited_method
+from ldamp_tf.operators import Film, Hadamard, hadamard
 
 pytestmark = pytest.mark.filterwarnings("ignore::ldamp_tf.core.errors.InputNote")
 
@@ -43,6 +44,16 @@ def test_frames_with_their_own_patterns_pool_what_stands_still(photo, rng, tmp_p
     together = ldamp_tf.recover(*through_a_file(tmp_path, *camera.interpret(y)))
     alone = ldamp_tf.recover(*Instrument(matrix=matrices[0], shape=(32, 32)).interpret(y[0]))
     assert psnr(film[0], together[0]) > psnr(film[0], alone) + 3
+
+
+def test_frames_that_share_one_scrambling_are_kept_from_vamp(rng):
+    rows = [[0, *1 + rng.permutation(1023)[:300]] for _ in range(2)]
+    one, other = rng.permutation(1024), rng.permutation(1024)
+    tied = Instrument(
+        hadamard=np.array(rows), permutation=one, shape=(32, 32), joint=True
+    ).operator()
+    free = Film([tied.parts[0], Hadamard(rows[1], (32, 32), other)])
+    assert [suited_method(film) for film in (tied, free)] == ["admm", "vamp"]
 
 
 @pytest.mark.parametrize("patterns", [None, 40])
