@@ -1,6 +1,5 @@
 """Phase retrieval, designed patterns, convolution and cubes, with the pictures of their guides."""
 
-import functools
 import itertools
 import time
 from pathlib import Path
@@ -103,13 +102,10 @@ def designs():
 
 
 def design_costs():
-    """The same at rate 0.10, for other patterns and in noise that the recovery is not told."""
+    """The same at rate 0.10, for binary patterns, and in noise that the recovery is not told."""
     common.header("patterns", 0.1)
     design_row("binary", [0.1], binary=True)
-    plain = functools.partial(operators.random_operator, "hadamard", rate=0.1)
-    common.row("Hadamard, coarse to fine", set11_psnr(plain))
-    for snr_db in 40, 30:
-        design_row(f"grey, {snr_db} dB", [0.1], snr_db=snr_db)
+    design_row("grey, 30 dB", [0.1], snr_db=30)
 
 
 def large_designs():

@@ -39,7 +39,8 @@ class InComponents(Nesting, Denoiser):
             return tf.ensure_shape(tf.reshape(pixels, tf.shape(noisy)), noisy.shape)
 
         return Posterior(
-            gains * mixed(image, basis), None if variance is None else gains**2 * mixed(variance, basis**2)
+            gains * mixed(image, basis),
+            None if variance is None else gains**2 * mixed(variance, basis**2),
         )
 
     def denoise(self, noisy: tf.Tensor, sigma: tf.Tensor, training: bool) -> Posterior:
