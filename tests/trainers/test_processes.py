@@ -80,6 +80,7 @@ ldamp_train.run()
     assert_as_a_plain_run(tmp_path)
 
 
+@pytest.mark.exhaustive
 def test_two_workers_one_of_them_killed(arguments, binary, tmp_path, assert_as_a_plain_run):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("needs a network namespace, from Linux's unshare")

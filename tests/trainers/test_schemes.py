@@ -2,6 +2,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from catalogue import exhaustive
 
 import ldamp_tf
 from asista_tf import ASISTA, solve, synthetic
@@ -39,12 +40,12 @@ def test_a_briefly_trained_denoiser_recovers_an_unseen_photograph(tmp_path, phot
     assert {"denoiser", "denoiser/loss", "denoiser/validation"} <= {value.tag for value in values}
 
 
-@pytest.mark.parametrize(
-    ("method", "denoiser"), [("ldamp", "dncnn"), ("ldit", "dncnn"), ("auto", "gated")]
-)
+@pytest.mark.parametrize("name", exhaustive(["ldit-dncnn"], ["ldamp-dncnn", "auto-gated"]))
 def test_unrolled_training_from_scratch_improves_each_stage(
-    method, denoiser, photos, tmp_path, capsys
+    name, photos, tmp_path, capsys, monkeypatch
 ):
+    monkeypatch.setattr(ldamp, "GatedUNet", lambda: GatedUNet((8,), (1,), (8,)))
+    method, denoiser = name.split("-")
     recipe = Recipe(
         str(photos), "end_to_end", method=method, denoiser=denoiser, iterations=2, steps=32, **SMALL
     )
@@ -86,7 +87,7 @@ INSTRUMENTS = {
 }
 
 
-@pytest.mark.parametrize("name", INSTRUMENTS)
+@pytest.mark.parametrize("name", exhaustive(INSTRUMENTS, ["block", "coils"]))
 def test_fine_tuning_for_an_instrument(name, photos, tmp_path, rng, capsys):
     keras.utils.set_random_seed(0)
     UNet((8,), (1,)).save(tmp_path / "start.keras")
@@ -189,7 +190,7 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize("name", exhaustive(AWKWARD, ["small"]))
 def test_a_sparse_solver_ends_better_than_it_began(name, tmp_path, rng):
     kind, make = AWKWARD[name]
     A = make(rng)

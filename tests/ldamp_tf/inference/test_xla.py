@@ -10,12 +10,17 @@ from ldamp_tf.likelihoods import Gaussian
 from ldamp_tf.operators import simulate
 
 
-@pytest.mark.parametrize("name", exhaustive([*KINDS, "shared_colour", "bands", "film"], ["cdp"]))
+NAMES = [*KINDS, "shared_colour", "bands", "film"]
+
+
+@pytest.mark.parametrize("name", exhaustive([*NAMES, *(f"{n}-plain" for n in NAMES)], ["cdp"]))
 def test_it_predicts_and_fits_the_same(name, stored):
-    operator, results = operator_of(name, (16, 24)), []
+    """`plain` leaves out the default likelihood, which takes most of the time."""
+    operator, results = operator_of(name.removesuffix("-plain"), (16, 24)), []
+    options = {"likelihood": operator.detector or Gaussian()} if "plain" in name else {}
     images = scenes(operator, 2)
     for jit_compile in (False, True):
-        model = ldamp_tf.bind(operator, model=stored / "denoiser.keras", iterations=2)
+        model = ldamp_tf.bind(operator, model=stored / "denoiser.keras", iterations=2, **options)
         y = np.stack([simulate(operator, image) for image in images])
         y = y.view(np.float32).reshape(2, *model.y_shape[1:])
         before = np.concatenate([weight.numpy().ravel() for weight in model.trainable_weights])
