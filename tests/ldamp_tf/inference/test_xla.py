@@ -18,10 +18,11 @@ def test_it_predicts_and_fits_the_same(name, stored):
     """`plain` leaves out the default likelihood, which takes most of the time."""
     operator, results = operator_of(name.removesuffix("-plain"), (16, 24)), []
     options = {"likelihood": operator.detector or Gaussian()} if "plain" in name else {}
+    snr_db = 20 if "fields" in name else None  # Else the exact inverse leaves nothing to learn.
     images = scenes(operator, 2)
     for jit_compile in (False, True):
         model = ldamp_tf.bind(operator, model=stored / "denoiser.keras", iterations=2, **options)
-        y = np.stack([simulate(operator, image) for image in images])
+        y = np.stack([simulate(operator, image, snr_db) for image in images])
         y = y.view(np.float32).reshape(2, *model.y_shape[1:])
         before = np.concatenate([weight.numpy().ravel() for weight in model.trainable_weights])
         model.compile(
