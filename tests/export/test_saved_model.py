@@ -33,7 +33,7 @@ from ldamp_tf.likelihoods import Gaussian
 
 FORMS = ["binary", "own", "colour", "shared_colour", "complex-any", "colour-any", "cdp-ldit"]
 FORMS += ["cdp-any-shipped-committee", "block-shipped-committee"]
-FORMS += ["bands", "bands-any", "film", "film-any"]
+FORMS += ["bands", "bands-any", "film", "film-any", "fourier-any-plain", "multicoil-any-plain"]
 ANY_SIZE = [kind for kind in KINDS if kind not in BUILT_IN_ONLY]
 SPARSE = ["sparse", "sparse-nonnegative", "sparse-complex"]
 BUILT_IN = [*BUILT_IN_ONLY, "designed", "fields", "noncartesian", "own", "shared_colour"]

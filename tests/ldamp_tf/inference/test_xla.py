@@ -9,7 +9,6 @@ import ldamp_tf
 from ldamp_tf.likelihoods import Gaussian
 from ldamp_tf.operators import simulate
 
-
 NAMES = [*KINDS, "shared_colour", "bands", "film"]
 
 
