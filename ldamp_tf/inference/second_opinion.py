@@ -11,8 +11,9 @@ from ldamp_tf.linalg.batches import as_float, contrast, mean, per_image
 
 MOST_LAYERS = 100
 FLAT_STEP = 0.25  # Of the mean step between neighbours.
-NARROW = 0.25  # Of the image's standard deviation.
-BARELY_BEGUN = 0.6  # The error's variance over the image's.
+NARROW = 0.4  # Of the image's standard deviation.
+BARELY_BEGUN = 0.35  # The error's variance over the image's.
+SPIKY = 15.0  # In kurtosis, of which noise has 3.
 EXACT = 1e-9
 SAMPLED = 1024
 LEAST_GAIN, MOST_NOISINESS = 0.9, 2.0
@@ -34,7 +35,7 @@ def with_committee(network: Network) -> Network:
 
 
 def is_wanted(image: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
-    """[B]: most of the image is flat, or has one grey level, or little of it was found yet."""
+    """[B]: the image is mostly flat, mostly one grey level, spiky, or barely found yet."""
     spread, error = contrast(image), mean(variance)
     steps = sum(map(tf.abs, tf.image.image_gradients(image)))
     is_flat = mean(as_float(steps < FLAT_STEP * per_image(mean(steps)))) > 0.5
@@ -43,7 +44,8 @@ def is_wanted(image: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
     ranked = tf.sort(tf.ensure_shape(sample, [None, None]))
     half = (tf.shape(ranked)[1] + 1) // 2
     is_narrow = tf.reduce_min(ranked[:, -half:] - ranked[:, :half], 1) ** 2 < NARROW**2 * spread
-    return (is_flat | is_narrow | (error > BARELY_BEGUN * spread)) & (error > EXACT)
+    is_spiky = mean((image - per_image(mean(image))) ** 4) > SPIKY * spread**2
+    return (is_flat | is_narrow | is_spiky | (error > BARELY_BEGUN * spread)) & (error > EXACT)
 
 
 def is_better(noisiness: tf.Tensor, before: tf.Tensor) -> tf.Tensor:
