@@ -98,7 +98,8 @@ def _settings(recipe: Recipe, operator: Operator | None) -> dict[str, Any]:
     """What a resumed run must repeat. Paths are absolute, and an instrument is its digest."""
     settings = dataclasses.asdict(recipe)
     for name in ("data", "validation", "init"):
-        if settings[name] and Path(settings[name]).exists():
+        is_path = settings[name] and (name, settings[name]) != ("init", "shipped")
+        if is_path and Path(settings[name]).exists():
             settings[name] = Path(settings[name]).resolve()
     if operator is not None:
         settings["operator"] = f"instrument {stored.digest(operator)}"

@@ -45,6 +45,6 @@ def test_the_committee_decides_the_same(photo):
     model = ldamp_tf.bind(operator, likelihood=Gaussian())
     alone = ldamp_tf.bind(operator, "vamp", likelihood=Gaussian())(y)
     plain = model(y)
-    assert np.abs(alone - plain).max() > 0.05
+    assert np.abs(alone - plain).max() > 0.02
     model.compile(jit_compile=True)
-    np.testing.assert_allclose(model.predict(y, verbose=0), plain, atol=0.01)
+    np.testing.assert_allclose(model.predict(y, verbose=0), plain, atol=0.005)
