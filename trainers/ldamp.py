@@ -74,7 +74,8 @@ def train(
         if isinstance(initial, Network) and operator is not None:
             operator = initial.prepare(operator)
         with strategy.scope():
-            model = models.copy_model(initial)
+            # Replicas need variables that are made in their scope. Otherwise a copy only delays.
+            model = models.copy_model(initial) if tf.distribute.has_strategy() else initial
             if isinstance(model, Network):
                 plan = _unrolled_plan(
                     recipe, model, _simulation(recipe, patches, operator), held_out
