@@ -1,4 +1,4 @@
-"""Users' own instruments: blocks, MRI, real scans, odd matrices, colour, and the verdict."""
+"""Users' own instruments: blocks, MRI, real scans, odd matrices, and colour."""
 
 import functools
 
@@ -7,7 +7,6 @@ import h5py
 import numpy as np
 import scipy.io
 from common import data, header, images, row, runs
-from scipy.stats import spearmanr
 
 import ldamp_tf
 from ldamp_tf import Instrument, operators, recover
@@ -162,55 +161,5 @@ def colour():
         row(name, np.mean(separate), np.mean([psnr(recover(y, operator), x) for y, x in pairs]))
 
 
-def verdicts():
-    """Doubts raised on Set11 and the paper's images at 99×66: clean at 0.10, and 25 dB at 0.25"""
-    truth = [
-        image[:, :66] for name in ("paper7", "set11/images") for image in images(name, 99).values()
-    ]
-    rng = np.random.default_rng(0)
-    header(
-        "operator",
-        "sound",
-        "shuffled y",
-        "another operator",
-        "wrong shape",
-        "PSNR forecast − truth",
-        "within 2σ",
-        "rank correlation",
-    )
-    for kind in ("gaussian", "cdp", "block", "fourier", "hadamard"):
-        doubts = {name: [] for name in ("sound", "shuffled", "other", "shape")}
-        offsets, covered, ranks = [], [], []
-        for rate, snr in [(0.1, None), (0.25, 25)]:
-            operator, other = (random_operator(kind, (99, 66), rate, seed) for seed in (0, 1))
-            y = np.stack([simulate(operator, x, snr) for x in truth])
-            trials = {
-                "sound": (y, operator),
-                "shuffled": (
-                    rng.permuted(y.reshape(len(y), -1), axis=1).reshape(y.shape),
-                    operator,
-                ),
-            }
-            if kind in ("gaussian", "cdp", "block"):
-                trials["other"] = (y, other)
-            if kind in ("gaussian", "block"):
-                trials["shape"] = (y, type(operator)(operator.stored_arrays()["matrix"], (66, 99)))
-            reports = {name: ldamp_tf.examine(*trial) for name, trial in trials.items()}
-            for name, report in reports.items():
-                doubts[name] += [bool(verdict.doubt) for verdict in report.verdicts]
-            sound = reports["sound"]
-            for x, image, spread, verdict in zip(
-                truth, sound.image, sound.uncertainty, sound.verdicts, strict=True
-            ):
-                offsets += (
-                    [verdict.estimated_psnr - psnr(image, x)] if verdict.estimated_psnr else []
-                )
-                covered.append(np.mean(np.abs(image - x) < 2 * spread))
-                ranks.append(spearmanr(np.abs(image - x).ravel(), spread.ravel()).statistic)
-        counts = [f"{sum(found)}/{len(found)}" if found else "–" for found in doubts.values()]
-        forecast = f"{np.mean(offsets):+.1f} ± {np.std(offsets):.1f} dB" if offsets else "–"
-        row(kind, *counts, forecast, f"{np.mean(covered):.0%}", np.mean(ranks))
-
-
 if __name__ == "__main__":
-    common.main(set11, brain, multicoil, block_camera, as_saved, colour, verdicts)
+    common.main(set11, brain, multicoil, block_camera, as_saved, colour)
