@@ -25,6 +25,7 @@ NOISE_GAINS = {"signed": 1, "binary": 4, "differential": 2}
 PROBES = 8
 TRENDS = 2 * background.DEGREES  # Enough for both parts of complex readings.
 UNEVEN = 3.0
+EVEN_SIZES = 1.6  # Their root mean square: near 1 for random patterns, and over 2 for coarse ones.
 
 
 class Faults(NamedTuple):
@@ -182,6 +183,8 @@ class Detector(Likelihood, name="detector"):
         (off, is_off), (large, _), (lone, _) = (
             outliers.excess(values, kept) for values in signs_of_fault
         )
+        # Where readings differ widely in size, each shows its own part of the denoiser's error.
+        is_off &= (off > outliers.GROSS) | (mean(arrays["sizes"] ** 2) < EVEN_SIZES**2)[:, None]
         suspicion = tf.reduce_max([off, large, lone * as_float(pulls > 0)], 0)
         holds_level = arrays["flat"] ** 2 > energy(arrays["flat"]) / 2  # Nothing could replace it.
         is_open = (tried == 0) & (kept > 0) & ~holds_level
