@@ -28,6 +28,14 @@ settings.register_profile("quick", max_examples=6, derandomize=True, deadline=No
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    slow = set(Path(__file__).with_name("exhaustive.txt").read_text().splitlines())
+    for item in items:
+        if item.name in slow:
+            item.add_marker("exhaustive")
+
+
 @pytest.fixture(scope="session")
 def data():
     """The public data sets, which are no part of the project."""

@@ -17,7 +17,7 @@ WEAK = 0.05  # Of the mean eigenvalue.
 CELL = 8
 QUIET_SHARE = 20  # One cell in so many counts as quiet.
 MISFIT_FACTOR = 2.5  # The denoiser keeps a part of the noise, so its misfit shows too little.
-DARK_SHARE, RINGING_SHARE = 0.1, 0.03
+DARK_SHARE, RINGING_SHARE, PEAKEDNESS = 0.1, 0.03, 20.0
 TEXTURE_SHARE = 0.3  # What is weaker than this share of the mean detail may be texture.
 
 
@@ -78,7 +78,9 @@ class Gauge(NamedTuple):
 
     def on_dark_field(self, fitted: tf.Tensor) -> Gauge:
         """Black has no texture for noise to hide in, but only the ringing of bright things."""
-        is_dark = mean(as_float(fitted < 0)) > DARK_SHARE
+        # A signed image, such as chroma, has negative parts too, but no peaks that tower over them.
+        has_peaks = tf.reduce_max(fitted, [1, 2, 3]) ** 2 > PEAKEDNESS * mean(fitted**2)
+        is_dark = has_peaks & (mean(as_float(fitted < 0)) > DARK_SHARE)
         return self._replace(texture=tf.where(is_dark, RINGING_SHARE, 1.0) * self.texture)
 
     def from_image(self, image: tf.Tensor, misfit: tf.Tensor) -> tf.Tensor:

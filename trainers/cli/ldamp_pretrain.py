@@ -1,7 +1,8 @@
 """Trains a model of the shipped kind from random weights, on openly licensed data alone.
 
 Example, on a GPU:
-  KERAS_BACKEND=jax ldamp-pretrain default --photos=open-photos/train --microscopy=microscopy \\
+  export KERAS_BACKEND=jax
+  ldamp-pretrain default --photos=open-photos/train --microscopy=microscopy \\
       --head=ch2.nii.gz --workdir=run
 """
 
