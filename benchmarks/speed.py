@@ -17,8 +17,6 @@ from ldamp_tf.inference import models
 from ldamp_tf.iterations import VAMP
 from ldamp_tf.operators import Matrix, random_operator, simulate
 
-PAPER_PSNR = {0.1: 25.3, 0.25: 30.5}
-
 
 def boat(kind, side, rate=0.25):
     operator = random_operator(kind, (side, side), rate)
@@ -32,19 +30,13 @@ def against_paper(label, y, operator, *jobs, repeats):
 
 def diffraction():
     """Warm milliseconds for Boat, and the speed-up over `ldamp` with the authors' weights"""
-    names = ("default", "in float32", "matching", "large")
-    header("side", "rate", "layers that match", "ldamp", *names)
-    pictures = images("paper7", 128)
-    for side, rate, repeats in [(128, 0.1, 13), (128, 0.25, 13), (512, 0.25, 3)]:
-        enough = next(
-            depth
-            for depth in range(1, 9)
-            if mean_psnr(pictures, "cdp", rate, iterations=depth) >= PAPER_PSNR[rate]
-        )
+    names = ("default", "with no search for faults")
+    header("side", "rate", "ldamp", *names)
+    for side, rate, repeats in [(128, 0.1, 5), (512, 0.25, 1)]:
         y, operator = boat("cdp", side, rate)
-        settings = ({}, {"precision": "float32"}, {"iterations": enough}, {"model": "large"})
+        settings = ({}, {"likelihood": ldamp_tf.likelihoods.Gaussian()})
         jobs = [functools.partial(recover, y, operator, **own) for own in settings]
-        against_paper((side, rate, enough), y, operator, *jobs, repeats=repeats)
+        against_paper((side, rate), y, operator, *jobs, repeats=repeats)
 
 
 def dense():
