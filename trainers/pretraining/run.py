@@ -3,7 +3,7 @@
 import io
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import h5py
 import keras
@@ -11,6 +11,7 @@ import numpy as np
 
 from ldamp_tf.core.atomic import replacing
 from ldamp_tf.denoisers import Denoiser, Ensemble, GatedUNet, Pair, using_precision
+from ldamp_tf.denoisers.base import Tensor
 from trainers.pretraining.pool import Pool
 from trainers.pretraining.tasks import Task, ThroughADMM, WhiteNoise
 
@@ -51,6 +52,18 @@ PLANS = {
 }
 
 
+class SteadyMuon(keras.optimizers.Muon):
+    """Passes over a gradient that has overflowed, which would ruin every weight."""
+
+    def __init__(self, rate: float | keras.optimizers.schedules.LearningRateSchedule) -> None:
+        decays = {"weight_decay": 0.05, "adam_weight_decay": None}
+        super().__init__(rate, exclude_layers=["first", "last"], global_clipnorm=1.0, **decays)
+
+    def apply(self, grads: list[Tensor], trainable_variables: Any = None) -> None:
+        finite = [None if g is None else keras.ops.nan_to_num(g, 0, 0, 0) for g in grads]
+        super().apply(finite, trainable_variables)
+
+
 def train(name: str, pool: Pool, folder: Path, precision: str, share: float = 1.0) -> Path:
     """Runs or resumes `share` of the plan's steps, and returns the model's path."""
     plan, denoisers = PLANS[name], list[Denoiser]()
@@ -73,13 +86,7 @@ def fit(denoiser: Denoiser, stage: Stage, pool: Pool, checkpoint: Path, share: f
     rate = keras.optimizers.schedules.CosineDecay(
         0.0, ROUNDS * steps * 0.98, warmup_target=stage.learning_rate, warmup_steps=steps * 0.2
     )
-    optimizer = keras.optimizers.Muon(
-        rate,
-        weight_decay=0.05,
-        adam_weight_decay=None,
-        exclude_layers=["first", "last"],
-        global_clipnorm=1.0,
-    )
+    optimizer = SteadyMuon(rate)
     task.compile(optimizer)
     optimizer.build(task.trainable_variables)
     state = [*denoiser.variables, *optimizer.variables, task.seeds.state]
