@@ -74,14 +74,7 @@ def same_as(operator: Operator) -> list[Variant]:
         else v
         for v in same_kind_as(operator)
     )
-    arrays = first.operator.arrays
-
-    def is_same(other: Variant) -> bool:
-        return first.is_like(other) and all(
-            np.array_equal(array, other.operator.arrays[name]) for name, array in arrays.items()
-        )
-
-    return [first, *filter(is_same, others)]
+    return [first, *(v for v in others if stored.are_equal(first.operator, v.operator))]
 
 
 def same_kind_as(operator: Operator) -> list[Variant]:

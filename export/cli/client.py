@@ -13,7 +13,7 @@ import numpy as np
 from absl import flags
 
 from ldamp_tf.cli import command, shared_flags
-from ldamp_tf.core.errors import InputError, RecoveryError
+from ldamp_tf.core.errors import InputError
 
 if TYPE_CHECKING:
     from export.client import Client
@@ -69,6 +69,7 @@ def _for_vectors(client: Client, path: str) -> Steps:
 
 def _for_images(client: Client, path: str) -> Steps:
     from export.client import NoVerdict
+    from ldamp_tf.cli import delivery
     from ldamp_tf.files import measurements, results
 
     fields = measurements.read_fields(path)
@@ -83,21 +84,16 @@ def _for_images(client: Client, path: str) -> Steps:
         return client.recover(fields)
 
     def write(result: Any) -> None:
-        image, verdicts = getattr(result, "image", result), getattr(result, "verdicts", [])
-        if FLAGS.strict and (doubts := [verdict.doubt for verdict in verdicts if verdict.doubt]):
-            raise RecoveryError(f"the result is doubtful: {doubts[0]}")
+        image = getattr(result, "image", result)
         if image.ndim > 2 + is_colour:
             for output in filter(None, [FLAGS.output, FLAGS.uncertainty]):
                 results.check_holds_stack(output, len(image))
-        if FLAGS.uncertainty:
-            top = np.nanmax(result.uncertainty) or 1
-            results.write_image(FLAGS.uncertainty, result.uncertainty, is_colour, top)
-        results.write_image(FLAGS.output, image, is_colour)
-        frames = [f", frame {index}" * (len(verdicts) > 1) for index in range(len(verdicts))]
-        lines = [
-            f"{FLAGS.output}{frame}: {own}" for frame, own in zip(frames, verdicts, strict=True)
-        ]
-        print("\n".join(lines) or FLAGS.output)
+        if image is result:
+            results.write_image(FLAGS.output, image, is_colour)
+            print(FLAGS.output)
+        else:
+            delivery.write(result, FLAGS.output, FLAGS.uncertainty, is_colour)
+            delivery.print_verdicts(result, FLAGS.output)
 
     return ask, write
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from absl import flags
 
-from ldamp_tf.cli import command, shared_flags
-from ldamp_tf.core.errors import InputError, RecoveryError
+from ldamp_tf.cli import command, delivery, shared_flags
+from ldamp_tf.core.errors import InputError
 from ldamp_tf.files import measurements, pictures, results
 from ldamp_tf.instruments import Instrument, scan_files
 
@@ -53,7 +53,7 @@ class Recoverer:
             return
         y, operator = instrument.build(data) if instrument else measurements.interpret(data, path)
         operator = with_settings(operator, operator.detector, FLAGS.noise, FLAGS.background)
-        if FLAGS.output:
+        if FLAGS.output or FLAGS.uncertainty or FLAGS.figure:
             self._recover_frames(y, self._set_up(operator), truth)
         if packed := self._file("save_measurements"):
             measurements.save_measurements(packed, y, operator)
@@ -101,7 +101,7 @@ class Recoverer:
         from ldamp_tf.instruments.slices import slices_of
 
         slices, settings = slices_of(instrument, kspace), command.values(*SETTINGS)
-        if FLAGS.output:
+        if FLAGS.output or FLAGS.uncertainty:
             if slices.counts:
                 self._check_holds_stack(math.prod(slices.counts.values()))
             shape = slices.image_shape[: -1 if instrument.is_colour else None]
@@ -126,13 +126,9 @@ class Recoverer:
         truth: np.ndarray | None,
         geometry: Geometry | None = None,
     ) -> None:
-        if FLAGS.strict and (doubts := [v.doubt for v in report.verdicts if v.doubt]):
-            raise RecoveryError(f"the result is doubtful: {doubts[0]}")
-        if path := self._file("uncertainty"):
-            top = report.uncertainty.max() or 1
-            results.write_image(path, report.uncertainty, colour, top, geometry)
-        results.write_image(self._file("output"), report.image, colour, FLAGS.white, geometry)
-        _print(report, self._file("output"), truth)
+        output, uncertainty = self._file("output"), self._file("uncertainty")
+        delivery.write(report, output, uncertainty, colour, FLAGS.white, geometry)
+        delivery.print_verdicts(report, output or self._name, truth)
 
     def _draw(self, y: np.ndarray, operator: Operator, report: Report) -> None:
         from ldamp_tf.analysis import figures, inspection
@@ -145,15 +141,3 @@ def _fitting(truth: np.ndarray | None, plane: Sequence[int], colour: bool) -> An
     if truth is not None and truth.shape[:2] != plane:
         raise InputError(f"{FLAGS.reference} is {truth.shape[:2]}, but the image is {plane}")
     return truth if colour or truth is None else pictures.to_grey(truth)
-
-
-def _print(report: Report, output: str, truth: np.ndarray | None) -> None:
-    is_stack = len(report.verdicts) > 1
-    for index, verdict in enumerate(report.verdicts):
-        name = f"{output}, frame {index}" if is_stack else output
-        if truth is not None:
-            from ldamp_tf.analysis import scores
-
-            psnr, ssim = scores.against(report.image[index] if is_stack else report.image, truth)
-            print(f"{name}: PSNR {psnr:.2f} dB, SSIM {ssim:.4f}")
-        print(f"{name}: {command.as_flags(str(verdict))}", flush=True)

@@ -27,3 +27,7 @@ class Annealing:
     # Of conjugate gradient. In float32, more would let rounding show.
     solver_steps: int = 4
     least_weight: float = 0.02
+    # From the denoiser's variance to the result's error. Fitted on validation photographs.
+    error_gain: float = 0.37
+    rate_exponent: float = -0.8
+    clean_exponent: float = 0.3

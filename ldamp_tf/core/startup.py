@@ -1,13 +1,18 @@
 """Importing TensorFlow fast and quietly, and not at all before a binary needs it."""
 
+import contextlib
 import os
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 BINARY = re.compile(r"(ldamp|asista)-[a-z]+(\.exe)?")
 BINARY_MODULE = re.compile(r"(-\w*m)?(ldamp_tf|asista_tf|trainers|export)\.cli\.\w+")
+# Keras imports these if it can, for sound and plots. They take a quarter of its time.
+OPTIONAL = ("scipy.signal", "matplotlib.pyplot")
 
 
 def _is_binary() -> bool:
@@ -34,6 +39,18 @@ def import_tensorflow() -> ModuleType:
     return tensorflow
 
 
+@contextlib.contextmanager
+def _hiding(names: tuple[str, ...]) -> Iterator[None]:
+    """Within the block, these modules cannot be imported."""
+    hidden: dict[str, Any] = {name: None for name in names if name not in sys.modules}
+    sys.modules.update(hidden)
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
 def _import_quietly() -> ModuleType:
     # With AVX2 alone, oneDNN has no fast kernel for weights that may change, and is 200 times
     # slower than TensorFlow's own. With AVX-512 it is faster, but off by default on AMD.
@@ -43,7 +60,7 @@ def _import_quietly() -> ModuleType:
     # C++ writes its banners straight to the descriptor, before any log level applies.
     stderr = os.dup(2)
     try:
-        with Path(os.devnull).open("w") as nowhere:
+        with Path(os.devnull).open("w") as nowhere, _hiding(OPTIONAL if IN_BINARY else ()):
             os.dup2(nowhere.fileno(), 2)
             import tensorflow
     finally:

@@ -11,6 +11,14 @@ Tensor = Any  # A tensor of whichever back end Keras runs on.
 
 # Orthonormal, so noise stays white. Nearly all of a photograph's detail lands in the first row.
 OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
+TRAITS = (
+    "views",
+    "predicts_variance",
+    "is_scale_free",
+    "follows_sharp_maps",
+    "expects_white_noise",
+    "judges_noise",
+)
 
 
 class Posterior(NamedTuple):
@@ -40,6 +48,11 @@ class Denoiser(keras.Model):
 
     def call(self, noisy: Tensor, sigma: Tensor, training: bool = False) -> Tensor:
         return self.posterior(noisy, sigma, training).image
+
+    def take_traits(self, other: "Denoiser") -> None:
+        """For one that only wraps the `other`."""
+        for trait in TRAITS:
+            setattr(self, trait, getattr(other, trait))
 
     def specialist(self, white_noise: bool) -> "Denoiser":
         """The denoiser to use where the noise is white, or where it is not."""

@@ -57,7 +57,7 @@ def _guesses(size: int) -> list[tuple[str, tuple[int, int], np.ndarray]]:
 def _surprise(sizes: np.ndarray, rows: np.ndarray, shape: tuple[int, ...]) -> float:
     """The mean of −log p, for Laplace's law with a scale that falls with each row's frequency."""
     down, across = (
-        np.argsort(hadamard.sequency_order(side))[index] * max(shape) / side
+        hadamard.sign_changes(side)[index] * max(shape) / side
         for index, side in zip(divmod(rows, shape[1]), shape, strict=True)
     )
     is_detail = (sizes > 0) & (sizes < sizes.max())

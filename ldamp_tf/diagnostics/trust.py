@@ -6,7 +6,7 @@ import numpy as np
 
 from ldamp_tf.diagnostics import geometry
 from ldamp_tf.diagnostics.evidence import examined
-from ldamp_tf.diagnostics.verdict import Report, Verdict, report_on
+from ldamp_tf.diagnostics.verdict import Report, report_on
 from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.compiled import compiled
 from ldamp_tf.inference.models import ModelLike
@@ -14,8 +14,6 @@ from ldamp_tf.inference.pipeline import Restored
 from ldamp_tf.inference.recovery import check_valid, posed, run_rows
 from ldamp_tf.likelihoods import Likelihood
 from ldamp_tf.operators import Operator
-
-__all__ = ["Report", "Verdict", "examine"]
 
 
 def examine(

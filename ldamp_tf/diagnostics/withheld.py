@@ -53,7 +53,7 @@ def unexplained_by_coils(
         )
         return missed / (blind + 1e-30)
 
-    is_redundant = as_float(operator.equations) >= REDUNDANT * as_float(operator.pixels)
-    if isinstance(operator.equations + operator.pixels, int):
-        return of_spare() if operator.equations >= REDUNDANT * operator.pixels else of_withheld()
+    is_redundant = operator.equations / operator.pixels >= REDUNDANT
+    if isinstance(is_redundant, bool):
+        return of_spare() if is_redundant else of_withheld()
     return tf.cond(is_redundant, of_spare, of_withheld)

@@ -16,9 +16,9 @@ from ldamp_tf.core.atomic import PathLike, replacing
 from ldamp_tf.core.errors import InputError, check_format
 from ldamp_tf.core.limits import GIB
 from ldamp_tf.files import arrays
+from ldamp_tf.files.measurements import FORMAT
 from ldamp_tf.files.pictures import TIFF_SUFFIXES
 
-FORMAT = 2
 STACK_SUFFIXES = (".npy", *TIFF_SUFFIXES, ".zip")
 
 

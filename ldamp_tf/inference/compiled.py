@@ -1,12 +1,12 @@
 """A recovery traced once for an operator and a model, and the cache of those."""
 
-import collections
 import copy
 import functools
+import itertools
 import json
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -20,7 +20,6 @@ from ldamp_tf.denoisers.precision import fastest_precision, using_precision
 from ldamp_tf.inference import methods, models, second_opinion, stepwise
 from ldamp_tf.inference.attempts import Solver
 from ldamp_tf.inference.conditioning import conditioned
-from ldamp_tf.inference.pipeline import Restored, restore
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.likelihoods import Detector, Gaussian, Likelihood
 from ldamp_tf.operators import Operator, stored
@@ -32,7 +31,7 @@ Tick = Callable[[], Any]
 
 _lock = threading.RLock()
 _graphs = Latest[Callable[..., Any]](KEPT_GRAPHS)
-_uses = collections.Counter[Hashable]()
+_uses = Latest[Iterator[int]](KEPT_GRAPHS)
 _ticks: dict[int, Tick] = {}  # By the thread that waits; graphs run on other threads.
 _by_operator: weakref.WeakKeyDictionary[Operator, dict[Any, Compiled]] = weakref.WeakKeyDictionary()
 
@@ -57,16 +56,13 @@ class Compiled:
             *_code_of(self.operator),
         )
 
-    def __call__(
-        self, y: np.ndarray, noise_sigma: float | None = None, tick: Tick | None = None
-    ) -> Restored:
-        """y is real [B, ...]. `tick` is called after each layer of each chunk."""
-        return self.map(restore, y, noise_sigma, tick)
-
     def map(
         self, job: Callable[..., Any], y: np.ndarray, noise_sigma: float | None, tick: Tick | None
     ) -> Any:
-        """Joins the results of `job`, which has the arguments of `restore`, over the chunks."""
+        """Joins the results of `job`, which has the arguments of `restore`, over the chunks of y.
+
+        `tick` is called after each layer of each chunk.
+        """
         sigma = None if noise_sigma is None else tf.constant(noise_sigma, tf.float32)
         run = functools.partial(self._run, tick is not None)
         _ticks[threading.get_ident()] = tick or bool
@@ -82,11 +78,10 @@ class Compiled:
     def _run(self, ticks: bool, step: Callable[..., Any], *inputs: Any) -> Any:
         flat = tf.nest.flatten(inputs)
         key = (self._key, step, ticks, *(part is None for part in flat))
-        if Compiled.stepwise_runs and key not in _graphs and self._stepwise:
-            _uses[key] += 1
-            if _uses[key] <= Compiled.stepwise_runs:
-                tick = _ticks[threading.get_ident()]
-                return step(copy.replace(self.solver, network=self._stepwise, tick=tick), *inputs)
+        is_rare = next(_uses.get(key, itertools.count)) < Compiled.stepwise_runs
+        if is_rare and key not in _graphs and self._stepwise:
+            tick = _ticks[threading.get_ident()]
+            return step(copy.replace(self.solver, network=self._stepwise, tick=tick), *inputs)
         graph = _graphs.get(key, lambda: self._trace(step, inputs, ticks))
         tensors = (part for part in flat if part is not None)
         caller = tf.constant(threading.get_ident(), tf.int64)

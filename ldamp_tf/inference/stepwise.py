@@ -16,16 +16,13 @@ from ldamp_tf.inference.methods import METHODS
 from ldamp_tf.iterations.films import InComponents
 from ldamp_tf.iterations.network import Network
 
-TRAITS = ("views", "predicts_variance", "is_scale_free", "follows_sharp_maps")
-
 
 class Traced(Denoiser):
     """A denoiser as one graph for images of any size, which all recoveries share."""
 
     def __init__(self, denoiser: Denoiser, precision: str) -> None:
         super().__init__()
-        for name in (*TRAITS, "expects_white_noise", "judges_noise"):
-            setattr(self, name, getattr(denoiser, name))
+        self.take_traits(denoiser)
         self._graph = functools.partial(_graph, denoiser, precision)
 
     def denoise(self, noisy: tf.Tensor, sigma: tf.Tensor, training: bool) -> Posterior:

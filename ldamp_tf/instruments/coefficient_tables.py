@@ -96,7 +96,7 @@ def _walsh(tables: np.ndarray, instrument: Description) -> tuple[np.ndarray, Ope
     if any(side != hadamard.next_power(side) for side in shape):
         raise InputError(f"the table is {shape}; give `shape`, with sides that are powers of two")
     if instrument.coefficients == "walsh":
-        down, across = (np.argsort(hadamard.sequency_order(side)) for side in shape)
+        down, across = map(hadamard.sign_changes, shape)
         tables = tables[:, down][:, :, across]
     tables, order = tables.reshape(-1, height * width), hadamard.coarse_to_fine(shape)
     patterns = order[np.isfinite(tables).any(0)[order]]

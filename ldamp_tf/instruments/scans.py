@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 from ldamp_tf.core import limits
 from ldamp_tf.core.errors import InputError
-from ldamp_tf.diagnostics.trust import Report, Verdict, examine
+from ldamp_tf.diagnostics.trust import examine
+from ldamp_tf.diagnostics.verdict import Report, Verdict
 from ldamp_tf.files.scan import SPATIAL_AXES, Geometry
 from ldamp_tf.instruments.instrument import Instrument
 from ldamp_tf.instruments.slices import Index, Slices, slices_of

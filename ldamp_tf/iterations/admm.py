@@ -17,8 +17,6 @@ from ldamp_tf.linalg.probes import signs
 from ldamp_tf.operators import Operator
 from ldamp_tf.operators.levels import flat_fit
 
-ERROR_GAIN, RATE_POWER, CLEAN_POWER = 0.37, -0.8, 0.3  # Fitted on validation photographs.
-
 
 class ADMMState(NamedTuple):
     image: tf.Tensor
@@ -153,7 +151,9 @@ class ADMM(Iteration):
         """The denoiser sees neither the detail that was never measured, nor what a fit restores."""
         clean = tf.minimum((state.scheduled / state.cooling / state.sigma) ** 2, 1)
         rate = tf.clip_by_value(operator.resolved_share, 0.01, 1)
-        return state.variance * per_image(ERROR_GAIN * rate**RATE_POWER * clean**CLEAN_POWER)
+        own = self.constants
+        gain = own.error_gain * rate**own.rate_exponent * clean**own.clean_exponent
+        return state.variance * per_image(gain)
 
     def finish(self, state: ADMMState, y: tf.Tensor, operator: Operator) -> tf.Tensor:
         """Fits y once more, moving the pixels that the denoiser doubts most."""

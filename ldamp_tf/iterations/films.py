@@ -10,7 +10,6 @@ from ldamp_tf.denoisers import Denoiser, Posterior
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.linalg.components import principal
 
-TRAITS = ("views", "predicts_variance", "is_scale_free", "expects_white_noise", "judges_noise")
 LEAST_POWER = 1e-3
 
 
@@ -23,8 +22,7 @@ class InComponents(Nesting, Denoiser):
     def __init__(self, member: Denoiser, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.member = member
-        for trait in TRAITS:
-            setattr(self, trait, getattr(member, trait))
+        self.take_traits(member)
 
     def posterior(self, noisy: tf.Tensor, sigma: tf.Tensor, training: bool = False) -> Posterior:
         (batch, height, width), count = tf.unstack(tf.shape(noisy)[:3]), noisy.shape[3]

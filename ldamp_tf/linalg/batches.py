@@ -25,3 +25,8 @@ def contrast(images: tf.Tensor) -> tf.Tensor:
 
 def as_float(size: int | tf.Tensor) -> tf.Tensor:
     return tf.cast(size, tf.float32)
+
+
+def times_rows(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """rows @ matrixᵀ. Written that way, a CPU spends twenty products' time on the transpose."""
+    return tf.linalg.matrix_transpose(tf.matmul(matrix, rows, transpose_b=True))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ldamp_tf.linalg.batches import times_rows
 from ldamp_tf.linalg.probes import signs
 
 Gram = Callable[[tf.Tensor], tf.Tensor]
@@ -90,4 +91,4 @@ def invert_factored(
     gains = 1 / (tf.where(eigenvalues > 0, eigenvalues, typical) + ridge)
     inside = y @ basis
     weighted = inside * (gains[..., :-1] - gains[..., -1:])
-    return tf.matmul(weighted, basis, transpose_b=True) + y * gains[..., -1:], gains
+    return times_rows(basis, weighted) + y * gains[..., -1:], gains

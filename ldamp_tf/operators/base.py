@@ -180,6 +180,12 @@ class Operator(tf.linalg.LinearOperator):
         """f(AAᵀ) y for an f(λ) near 1 / (λ + ridge), and that f on the spectrum. Ridge is [B,1]."""
         return chebyshev(self._gram, self.spectrum, y, ridge, self.most_solver_steps)
 
+    @property
+    def is_solved_in_steps(self) -> bool:
+        """Whether `invert_gram` iterates, for want of a factor or a closed form."""
+        is_general = type(self).invert_gram is Operator.invert_gram
+        return is_general and self.spectrum.eigenvalues.shape != [1]
+
     def least_squares(self, y: tf.Tensor, ridge: tf.Tensor) -> tf.Tensor:
         """argmin ‖y − Ax‖² + ridge ‖x‖², as closely as `invert_gram` gives it."""
         return self.back_project(self.invert_gram(y, ridge)[0])

@@ -8,11 +8,11 @@ import numpy as np
 import scipy.linalg
 import tensorflow as tf
 
-from ldamp_tf.linalg.spectra import Spectrum
+from ldamp_tf.linalg import spectra
 from ldamp_tf.operators import checks, sampling
 from ldamp_tf.operators.base import Operator, Size, shape_of
 
-RADIX = 128
+RADIX = 16
 SYLVESTER = scipy.linalg.hadamard(RADIX, np.float32)
 
 
@@ -69,12 +69,7 @@ class Hadamard(Operator, kind="hadamard"):
         return next_power(self.image_shape[0]) * next_power(self.image_shape[1])
 
     def _factor(self) -> dict[str, tf.Tensor]:
-        patterns = self.arrays["patterns"]
-        is_known = not tf.is_symbolic_tensor(patterns) and isinstance(self._size, int)
-        if is_known and self._size == self.pixels and len(np.unique(patterns)) == self.samples:
-            # With no padding and no repeats, AAᵀ = N I.
-            return Spectrum(*tf.constant([[self._size], [self.samples]], tf.float32))._asdict()
-        return super()._factor()
+        return spectra.flat_or_lanczos(self._gram, self.equations)._asdict()
 
     def withholdable(self) -> tf.Tensor:
         # The coarsest patterns carry the picture's outline.
@@ -109,16 +104,21 @@ def sequency_order(size: int) -> np.ndarray:
     return sum(((gray >> bit & 1) << (bits - 1 - bit) for bit in range(bits)), np.zeros_like(gray))
 
 
+def sign_changes(size: int) -> np.ndarray:
+    """In each row of the Hadamard matrix."""
+    return np.argsort(sequency_order(size))
+
+
 def coarse_to_fine(shape: Sequence[int]) -> np.ndarray:
     """The patterns by their spatial frequency in two dimensions."""
     height, width = map(next_power, shape)
-    rows, columns = (np.argsort(sequency_order(side)) / side for side in (height, width))
+    rows, columns = (sign_changes(side) / side for side in (height, width))
     return np.argsort(np.sqrt(rows[:, None]) + np.sqrt(columns), axis=None, kind="stable")
 
 
 def cake_cutting(shape: Sequence[int]) -> np.ndarray:
     """The patterns by their count of connected pieces. Ties keep the natural order."""
-    rows, columns = (np.argsort(sequency_order(next_power(side))) + 1 for side in shape)
+    rows, columns = (sign_changes(next_power(side)) + 1 for side in shape)
     return np.argsort(np.outer(rows, columns), axis=None, kind="stable")
 
 
@@ -137,7 +137,7 @@ def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:
 
 def _by_digits(values: tf.Tensor, size: Size) -> tf.Tensor:
     """H is a Kronecker product of small ones, each of which mixes one digit of the index."""
-    for stride in (RADIX**digit for digit in range(4)):  # 128⁴ exceeds the largest image.
+    for stride in (RADIX**digit for digit in range(7)):  # 16⁷ exceeds the largest image.
         if not isinstance(size, int):
             radix, inner = tf.clip_by_value(size // stride, 1, RADIX), tf.minimum(stride, size)
         elif stride < size:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from ldamp_tf.core import limits
 from ldamp_tf.linalg import spectra
+from ldamp_tf.linalg.batches import times_rows
 from ldamp_tf.operators import checks, probing, sampling
 from ldamp_tf.operators.base import Operator, Size, shape_of
 
@@ -57,8 +58,7 @@ class Matrix(Operator, kind="matrix"):
         return probing.has_independent_entries(self)
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
-        rows = tf.reshape(images, [-1, self.pixels])
-        return tf.matmul(rows, self.arrays["matrix"], transpose_b=True)
+        return times_rows(self.arrays["matrix"], tf.reshape(images, [-1, self.pixels]))
 
     def back_project(self, y: tf.Tensor) -> tf.Tensor:
         return tf.reshape(y @ self.arrays["matrix"], [-1, *self.image_shape])

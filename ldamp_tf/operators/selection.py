@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from ldamp_tf.core.tracing import traced_when_busy
 from ldamp_tf.linalg.batches import as_float, energy, mean
+from ldamp_tf.linalg.chebyshev import chebyshev
 from ldamp_tf.linalg.conjugate_gradient import conjugate_gradient
 from ldamp_tf.operators.base import Composite, Operator
 
@@ -61,12 +62,28 @@ class Selection(Composite):
 
     @traced_when_busy
     def invert_gram(self, y: tf.Tensor, ridge: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        solve = self._in_steps if self.parts[0].is_solved_in_steps else self._by_whole
+        return solve(self.select(y), ridge + 0 * y[:, :1])
+
+    def _in_steps(self, y: tf.Tensor, ridge: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The whole's own iteration. Fewer rows, scaled so, stay within its spectrum."""
+        whole, excess = self.parts[0], ridge * self.arrays["excess"]
+        scales = tf.math.rsqrt(1 + excess / (tf.reduce_max(whole.spectrum.eigenvalues) + ridge))
+
+        def gram(dual: tf.Tensor) -> tf.Tensor:
+            return (
+                scales * self._gram(scales * dual) + (scales**2 * (ridge + excess) - ridge) * dual
+            )
+
+        dual, gains = chebyshev(gram, whole.spectrum, scales * y, ridge, whole.most_solver_steps)
+        return self.select(scales * dual), gains
+
+    def _by_whole(self, y: tf.Tensor, ridge: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """f(AAᵀ)(y − c), with the c that minimises ⟨y − c, f(AAᵀ)(y − c)⟩ + Σ c² / (ridge excess).
 
         What Π removes, c may hold at no cost. So only the whole operator's solver is needed.
         """
-        whole, y = self.parts[0], self.select(y)
-        ridge += 0 * y[:, :1]
+        whole = self.parts[0]
         dual, gains = whole.invert_gram(y, ridge)
         usual = tf.reduce_sum(gains * whole.spectrum.counts, 1, True) / as_float(self.equations)
         # In these units, the system is the identity wherever the spectrum is flat.

@@ -86,6 +86,6 @@ def digest(operator: Operator) -> str:
 def are_equal(one: Operator, other: Operator) -> bool:
     if (structure(one), one.detector) != (structure(other), other.detector):
         return False
-    return all(
-        np.array_equal(array, other.arrays.get(name, ())) for name, array in one.arrays.items()
+    return one.arrays.keys() == other.arrays.keys() and all(
+        np.array_equal(array, other.arrays[name]) for name, array in one.arrays.items()
     )

@@ -241,8 +241,13 @@ def test_bad_arrays_are_refused(make, words):
         make()
 
 
-def test_a_selection_solves_as_the_rows_that_it_keeps(rng):
+@pytest.mark.parametrize("in_steps", [False, True])
+def test_a_selection_solves_as_the_rows_that_it_keeps(rng, in_steps):
     whole, dense = real_matrix(rng, 10, 10)
+    if in_steps:
+        whole = ops.Hadamard(rng.permutation(256)[:50], (10, 10))
+        dense = whole.to_dense().numpy()
+    assert whole.is_solved_in_steps == in_steps
     kept, excess = np.float32(rng.random(50) > 0.1), np.float32(3 * (rng.random(50) > 0.8))
     y, ridge = rng.standard_normal(50), 20.0
     arrays = kept[None], np.ones((1, 50), np.float32), np.ones((1, 1), np.float32), excess[None]
