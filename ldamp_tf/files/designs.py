@@ -36,7 +36,7 @@ def read_design(path: PathLike) -> dict[str, np.ndarray]:
             fields = {name: arrays.load(entry, f"{path}:{name}") for name, entry in entries.items()}
     if str(fields.get("operator")) != "designed" or fields["shape"].shape not in ((2,), (3,)):
         raise InputError(f"{path} is not the output of ldamp-design; a stack goes in `matrix`")
-    check_format(path, fields["format"].item(), FORMAT)
+    check_format(path, fields["format"].squeeze().tolist(), FORMAT)
     return fields
 
 

@@ -55,15 +55,18 @@ def is_measurement_file(spec: PathLike) -> bool:
 def read_fields(path: PathLike) -> dict[str, np.ndarray]:
     """Reads and checks all that needs no TensorFlow, so that most mistakes show at once."""
     with arrays.open_arrays(Path(path)) as entries:
+        # A user may keep anything else in the file, pickled notes too.
+        plain = {name for name, entry in entries.items() if np.dtype(entry.dtype).kind in "buifcSU"}
 
         def field(name: str) -> np.ndarray:
             if name not in entries:
                 raise InputError(f"{path} has no array {name!r}, which a measurement file needs")
-            return arrays.load(entries[name], f"{path}:{name}")
+            array = arrays.load(entries[name], f"{path}:{name}")
+            if name not in plain:
+                raise InputError(f"{path}:{name} holds {array.dtype}; expected a plain array")
+            return array
 
-        check_format(path, field("format").item(), FORMAT)
-        # A user may keep anything else in the file, pickled notes too.
-        plain = [name for name, entry in entries.items() if not np.dtype(entry.dtype).hasobject]
+        check_format(path, field("format").squeeze().tolist(), FORMAT)
         return {name: field(name) for name in {"operator", "shape", "y", *plain}}
 
 

@@ -39,6 +39,8 @@ def read_scan(group: h5py.Group) -> Scan:
     noise = [readouts.read(i).data for i in np.flatnonzero(readouts.flagged("NOISE_MEASUREMENT"))]
 
     encoded, wanted = encoding.encodedSpace, encoding.reconSpace
+    if min(getattr(own.matrixSize, a) for own in (encoded, wanted) for a in "zyx") < 1:
+        raise InputError(f"{group.file.filename} has a matrixSize below 1 in its header")
     is_cartesian = encoding.trajectory.value == "cartesian"
     space = encoded if is_cartesian else wanted
     voxel = {a: getattr(space.fieldOfView_mm, a) / getattr(space.matrixSize, a) for a in "zyx"}

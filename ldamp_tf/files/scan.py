@@ -38,6 +38,10 @@ class Scan:
     voxel: dict[str, float] = dataclasses.field(default_factory=dict)  # In millimetres.
     bart_places: dict[str, int] = dataclasses.field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if min(self.crop.values(), default=1) < 1:
+            raise InputError(f"the scan's header asks for an image of {self.crop} pixels")
+
     @property
     def sizes(self) -> dict[str, int]:
         return dict(zip(self.axes, self.values.shape, strict=True))

@@ -107,7 +107,7 @@ def _along_trajectory(instrument: Description, kspace: np.ndarray) -> Scan:
     path = np.squeeze(instrument.trajectory).shape[:-1][-2:]
     leading = ("frame",) if instrument.frames else ("slice", "coil")
     extra = kspace.ndim - len(path)
-    if kspace.shape[extra:] != path or not 0 <= extra <= len(leading):
+    if kspace.shape[extra:] != path or not (path and 0 <= extra <= len(leading)):
         raise InputError(
             f"k-space is {kspace.shape}, and `trajectory` is {instrument.trajectory.shape}; "
             "expected [coils, spokes, samples] and [spokes, samples, 2], or give `axes`"

@@ -36,7 +36,8 @@ class Blocks(Operator, kind="block"):
         if positions is None:
             slots = tf.range(grid[0] * grid[1])
         else:
-            checks.require(tf.equal(tf.shape(positions)[-1], 2), "positions must be [blocks, 2]")
+            are_pairs = tf.reduce_all(tf.shape(positions)[-1:] == 2)
+            checks.require(are_pairs, "positions must be [blocks, 2]")
             positions = checks.indices(positions, "positions", tf.stack(grid), rank=2)
             slots = positions[:, 0] * grid[1] + positions[:, 1]
             distinct = tf.size(tf.unique(slots).y) == tf.size(slots)

@@ -44,7 +44,7 @@ class Matrix(Operator, kind="matrix"):
     @classmethod
     def from_stored(cls, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Self:
         matrix = arrays["matrix"]
-        is_grey = not tf.is_symbolic_tensor(matrix) and matrix.shape[-1] == shape[0] * shape[1]
+        is_grey = not tf.is_symbolic_tensor(matrix) and matrix.shape[-1:] == (shape[0] * shape[1],)
         return cls(matrix, shape[:2] if is_grey else shape)
 
     @classmethod

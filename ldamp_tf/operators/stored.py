@@ -24,7 +24,7 @@ def build(kind: str, shape: Sequence[Size], arrays: Mapping[str, Any]) -> Operat
     cls = registry.KINDS[kind]
     own = {name: arrays[name] for name in getattr(cls, "stackable", ()) if name in arrays}
     if any(len(array.shape) == 3 for array in own.values()):
-        three = [tf.equal(tf.shape(array)[:1], 3) for array in own.values()]
+        three = [tf.reduce_any(tf.shape(array)[:1] == 3) for array in own.values()]
         checks.require(tf.reduce_all(three), "an operator's arrays may be stacked only three deep")
         return PerChannel(
             [build(kind, shape[:2], {k: v[i] for k, v in own.items()}) for i in range(3)]

@@ -1,7 +1,9 @@
 """A simulated scanner. Its k-space is centred, and so is its image's origin."""
 
+import ismrmrd
 import numpy as np
 import skimage
+from ismrmrd import xsd
 
 PLANE = (-2, -1)
 
@@ -54,3 +56,35 @@ def noise(shape, seed=0):
 def psnr(image, truth):
     assert image.shape == truth.shape
     return -10 * np.log10(np.mean((np.abs(image) - truth)[truth > 0] ** 2))
+
+
+def header(encoded, shown, trajectory="cartesian"):
+    """Voxels are 2 mm along the readout x, 3 along y, and 5 thick."""
+
+    def space(x, y):
+        return xsd.encodingSpaceType(
+            matrixSize=xsd.matrixSizeType(x=x, y=y, z=1),
+            fieldOfView_mm=xsd.fieldOfViewMm(x=2 * x, y=3 * y, z=5),
+        )
+
+    steps = xsd.limitType(minimum=0, maximum=encoded[1] - 1, center=encoded[1] // 2)
+    encoding = xsd.encodingType(
+        encodedSpace=space(*encoded),
+        reconSpace=space(*shown),
+        encodingLimits=xsd.encodingLimitsType(kspace_encoding_step_1=steps),
+        trajectory=xsd.trajectoryType(trajectory),
+    )
+    conditions = xsd.experimentalConditionsType(H1resonanceFrequency_Hz=128_000_000)
+    return xsd.ToXML(xsd.ismrmrdHeader(experimentalConditions=conditions, encoding=[encoding]))
+
+
+def write_raw(path, xml, readouts):
+    with ismrmrd.Dataset(path) as file:
+        file.write_xml_header(xml)
+        for values, positions, flag, counters in readouts:
+            readout = ismrmrd.Acquisition.from_array(values.astype(np.complex64), positions)
+            for name, value in counters.items():
+                setattr(readout.idx, name, value)
+            if flag:
+                readout.set_flag(flag)
+            file.append_acquisition(readout)

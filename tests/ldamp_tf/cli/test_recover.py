@@ -1,3 +1,4 @@
+import subprocess
 import threading
 import time
 
@@ -42,6 +43,24 @@ def test_one_bad_file_among_many_spoils_only_itself(run, tmp_path, scenes):
 )
 def test_results_never_replace_each_other(line, words, run, scenes):
     assert words in run(f"ldamp-recover {line} {FLAGS}", 1).stderr
+
+
+def test_a_figure_needs_no_other_output(run, tmp_path, scenes):
+    run(f"ldamp-recover in/camera.csv {FLAGS} --save_measurements=m.npz --figure=f.png")
+    assert np.ptp(Image.open(tmp_path / "f.png")) > 0
+
+
+def test_watching_recovers_what_is_there_and_what_comes(binary, tmp_path, scenes):
+    (tmp_path / "in" / "coffee.csv").rename(tmp_path / "later.csv")
+    line = [binary("ldamp-recover"), "--watch=in", "--output={name}.npy", *FLAGS.split()]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["timeout", "90", *line], cwd=tmp_path, **pipes) as watcher:
+        assert watcher.stdout.readline().startswith("camera.npy")
+        (tmp_path / "later.csv").rename(tmp_path / "in" / "coffee.csv")
+        assert watcher.stdout.readline().startswith("coffee.npy")
+        watcher.terminate()
+        assert "broken.csv" in watcher.stderr.read()
+    assert psnr(np.load(tmp_path / "coffee.npy"), scenes["coffee"]) > 24
 
 
 def test_a_watched_file_is_taken_only_once_it_is_whole(tmp_path, monkeypatch):

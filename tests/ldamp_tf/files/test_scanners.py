@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 import scanner
 import scipy.io
-from ismrmrd import xsd
-from scanner import coil_maps, fft, head, lines, noise, psnr
+from scanner import coil_maps, fft, head, header, lines, noise, psnr, write_raw
 
 from ldamp_tf import Instrument
 from ldamp_tf.files import results
@@ -20,38 +19,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::ldamp_tf.core.errors.InputNote"
 TRUTHS = np.stack([head(), head(name="moon")])
 IMAGES = coil_maps() * TRUTHS[:, None]
 OVERSAMPLED = fft(np.pad(IMAGES, [(0, 0), (0, 0), (24, 24), (0, 0)])).astype(np.complex64)
-
-
-def header(encoded, shown, trajectory="cartesian"):
-    """Voxels are 2 mm along the readout x, 3 along y, and 5 thick."""
-
-    def space(x, y):
-        return xsd.encodingSpaceType(
-            matrixSize=xsd.matrixSizeType(x=x, y=y, z=1),
-            fieldOfView_mm=xsd.fieldOfViewMm(x=2 * x, y=3 * y, z=5),
-        )
-
-    steps = xsd.limitType(minimum=0, maximum=encoded[1] - 1, center=encoded[1] // 2)
-    encoding = xsd.encodingType(
-        encodedSpace=space(*encoded),
-        reconSpace=space(*shown),
-        encodingLimits=xsd.encodingLimitsType(kspace_encoding_step_1=steps),
-        trajectory=xsd.trajectoryType(trajectory),
-    )
-    conditions = xsd.experimentalConditionsType(H1resonanceFrequency_Hz=128_000_000)
-    return xsd.ToXML(xsd.ismrmrdHeader(experimentalConditions=conditions, encoding=[encoding]))
-
-
-def write_raw(path, xml, readouts):
-    with ismrmrd.Dataset(path) as file:
-        file.write_xml_header(xml)
-        for values, positions, flag, counters in readouts:
-            readout = ismrmrd.Acquisition.from_array(values.astype(np.complex64), positions)
-            for name, value in counters.items():
-                setattr(readout.idx, name, value)
-            if flag:
-                readout.set_flag(flag)
-            file.append_acquisition(readout)
 
 
 def write_cfl(path, array):
