@@ -32,6 +32,14 @@ def images(folder, size=0, colour=False):
     return collections.read_pictures(collections.name_pictures([data(folder)]), size, colour)
 
 
+def scene(side):
+    """Photographs that no setting was chosen on, as many side by side as it takes."""
+    files, count = sorted(data("open-photos/train").iterdir())[20:], -(-side // 299)
+    tiles = collections.read_pictures(collections.name_pictures(files[: count**2]), min(side, 299))
+    tiles = [*tiles.values()]
+    return np.block([tiles[at : at + count] for at in range(0, count**2, count)])[:side, :side]
+
+
 def mean_psnr(pictures, kind, rate, method="auto", model=None, **options):
     trials = ldamp_tf.evaluate(pictures, kind, [rate], [method], model, **options)
     return np.mean([trial.psnr for trial in trials])
