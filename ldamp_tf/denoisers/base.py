@@ -89,8 +89,12 @@ def is_map(sigma: Tensor) -> bool:
 
 
 def box_blur(images: Tensor, size: int) -> Tensor:
-    columns = ops.average_pool(images, (size, 1), 1, "same", "channels_last")
-    return ops.average_pool(columns, (1, size), 1, "same", "channels_last")
+    """The other side stands in the channels' place, the only one that a CPU pools in parallel."""
+    for order in ((0, 1, 3, 2), (0, 3, 2, 1)):
+        images = ops.average_pool(
+            ops.transpose(images, order), (size, 1), 1, "same", "channels_last"
+        )
+    return ops.transpose(images, (0, 3, 1, 2))
 
 
 def mirror_pad(images: Tensor, before: Sequence[int], multiple: int) -> Tensor:

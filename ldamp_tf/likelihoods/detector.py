@@ -26,6 +26,8 @@ PROBES = 8
 TRENDS = 2 * background.DEGREES  # Enough for both parts of complex readings.
 UNEVEN = 3.0
 EVEN_SIZES = 1.6  # Their root mean square: near 1 for random patterns, and over 2 for coarse ones.
+COARSE_MARGIN = 1.5  # In coarse patterns, one edge of a scene can pass for a slight fault.
+CORNER_MARGIN = 4.0  # In k-space, trends are the pixels at the corner, where two edges meet.
 
 
 class Faults(NamedTuple):
@@ -156,10 +158,11 @@ class Detector(Likelihood, name="detector"):
         shown = (is_tellable & (tf.range(count) < forced)) | (found.trends[:, :count] > 0)
         # In a scanner's k-space, an offset is the true pixel at the origin.
         if self.background in ("auto", "drift") and not operator.layout.is_complex:
+            margin = CORNER_MARGIN if operator.is_kspace else _margin(operator)
             for values in (y, y - predicted):
                 weights = found.kept / arrays["sizes"] ** 2
                 scores = background.scores(values, weights, shapes, arrays["flat"])
-                shown |= background.shown(scores, is_tellable)
+                shown |= background.shown(scores / margin, is_tellable)
         return tf.pad(as_float(shown), [[0, 0], [0, TRENDS - count]])
 
     def _sifted(
@@ -175,17 +178,22 @@ class Detector(Likelihood, name="detector"):
         kept, tried, active, excess = found
         arrays, selection = operator.arrays, self._selection(operator, found)
         misfit, flat = selection.detrend(y - predicted), selection.detrend(arrays["flat"] + 0 * y)
-        rest = selection.detrend(y)
-        rest -= flat * mean(split_level(kept * rest, kept * flat, operator)[0])[:, None]
+
+        def without_level(values: tf.Tensor) -> tf.Tensor:
+            return (
+                values - flat * mean(split_level(kept * values, kept * flat, operator)[0])[:, None]
+            )
+
+        rest = without_level(selection.detrend(y))
         sizes = arrays["sizes"] * tf.sqrt(1 + excess)
         pulls = tf.sign(rest) * operator.measure(outliers.pull(estimate)) / arrays["pulls"]
-        signs_of_fault = (misfit / sizes, rest / sizes, pulls)
+        signs_of_fault = (without_level(misfit) / sizes, rest / sizes, pulls)
         (off, is_off), (large, _), (lone, _) = (
             outliers.excess(values, kept) for values in signs_of_fault
         )
         # Where readings differ widely in size, each shows its own part of the denoiser's error.
-        is_off &= (off > outliers.GROSS) | (mean(arrays["sizes"] ** 2) < EVEN_SIZES**2)[:, None]
-        suspicion = tf.reduce_max([off, large, lone * as_float(pulls > 0)], 0)
+        is_off &= (off > outliers.GROSS) | (_margin(operator) == 1)
+        suspicion = tf.reduce_max([off, large, lone * as_float(pulls > 0) / _margin(operator)], 0)
         holds_level = arrays["flat"] ** 2 > energy(arrays["flat"]) / 2  # Nothing could replace it.
         is_open = (tried == 0) & (kept > 0) & ~holds_level
         suspicion *= as_float(is_open & is_calm)
@@ -206,6 +214,12 @@ class Detector(Likelihood, name="detector"):
             is_uneven &= mean(is_bright * misfits) > UNEVEN * mean(is_bright) * mean(misfits)
         is_new = is_uneven & (mean(found.excess) == 0)
         return tf.where(is_new[:, None], tf.nn.relu(shares - 1), found.excess)
+
+
+def _margin(operator: Operator) -> tf.Tensor:
+    return tf.where(
+        tf.reduce_mean(operator.arrays["sizes"] ** 2) < EVEN_SIZES**2, 1.0, COARSE_MARGIN
+    )
 
 
 def _differ(one: Faults, other: Faults) -> tf.Tensor:

@@ -12,7 +12,7 @@ from ldamp_tf.linalg import spectra
 from ldamp_tf.operators import checks, sampling
 from ldamp_tf.operators.base import Operator, Size, shape_of
 
-RADIX = 16
+RADIX = 32
 SYLVESTER = scipy.linalg.hadamard(RADIX, np.float32)
 
 
@@ -47,7 +47,7 @@ class Hadamard(Operator, kind="hadamard"):
 
     def measure(self, images: tf.Tensor) -> tf.Tensor:
         padding = [[0, next_power(side) - side] for side in self.image_shape[:2]]
-        pixels = tf.reshape(tf.pad(images, [[0, 0], *padding, [0, 0]]), [-1, self._size])
+        pixels = tf.reshape(tf.pad(images[..., 0], [[0, 0], *padding]), [-1, self._size])
         if "permutation" in self.arrays:
             pixels = sampling.pick(pixels, self.arrays["permutation"])
         return sampling.pick(_transform(pixels, self._size), self.arrays["patterns"])
@@ -136,20 +136,17 @@ def _transform(values: tf.Tensor, size: Size) -> tf.Tensor:
 
 
 def _by_digits(values: tf.Tensor, size: Size) -> tf.Tensor:
-    """H is a Kronecker product of small ones, each of which mixes one digit of the index."""
-    for stride in (RADIX**digit for digit in range(7)):  # 16⁷ exceeds the largest image.
+    """H is a Kronecker product of small ones. Each mixes the last digit and puts it first."""
+    for stride in (RADIX**digit for digit in range(6)):  # 32⁶ exceeds the largest image.
         if not isinstance(size, int):
-            radix, inner = tf.clip_by_value(size // stride, 1, RADIX), tf.minimum(stride, size)
+            radix = tf.clip_by_value(size // stride, 1, RADIX)
         elif stride < size:
-            radix, inner = min(size // stride, RADIX), stride
+            radix = min(size // stride, RADIX)
         else:
             break
         small = tf.constant(SYLVESTER)[:radix, :radix]
-        if stride == 1:
-            values = tf.matmul(tf.reshape(values, [-1, radix]), small)
-        else:
-            values = tf.matmul(small, tf.reshape(values, [-1, radix, inner]))
-    return tf.reshape(values, [-1, size])
+        values = tf.matmul(small, tf.reshape(values, [-1, radix]), transpose_b=True)
+    return tf.transpose(tf.reshape(values, [size, -1]))
 
 
 # Traced once, since a graph that takes any size would hold all digits at each use.

@@ -6,6 +6,7 @@ from scipy import ndimage
 from ldamp_tf import Instrument, examine, load_measurements, recover, save_measurements
 from ldamp_tf import operators as ops
 from ldamp_tf.analysis.scores import psnr
+from ldamp_tf.files import collections
 from ldamp_tf.likelihoods import Gaussian
 
 pytestmark = pytest.mark.filterwarnings("ignore::ldamp_tf.core.errors.InputNote")
@@ -119,3 +120,12 @@ def test_a_file_keeps_what_is_known_of_the_detector(tmp_path, patterns, photo):
         "offset",
         "binary",
     )
+
+
+@pytest.mark.parametrize("kind", ["designed", "hadamard"])
+def test_a_sharp_thing_on_a_blurred_ground_is_no_fault(kind, data):
+    files = collections.name_pictures([sorted((data / "open-photos/val").iterdir())[1]])
+    (lamp,) = collections.read_pictures(files, 96).values()
+    operator = ops.random_operator(kind, lamp.shape, 0.25)
+    (verdict,) = examine(ops.simulate(operator, lamp), operator).verdicts
+    assert not verdict.set_aside and not verdict.remarks
