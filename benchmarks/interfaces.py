@@ -1,7 +1,8 @@
-"""Every operator, method, command, trainer and file format, on small and large inputs."""
+"""Every instrument, interface, trainer and file format, on small and large inputs."""
 
 import functools
-import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,7 +12,7 @@ import h5py
 import numpy as np
 import scipy.io
 import tensorflow as tf
-from common import data, header, images, row, seconds
+from common import data, header, row, seconds
 
 import export
 import ldamp_tf
@@ -22,18 +23,29 @@ from ldamp_tf.files.arrays import read_array
 from ldamp_tf.operators import random_operator, simulate
 
 RATE = 0.25
+ONE_STEP = """
+import importlib, os, sys
+del sys.argv[0]
+from ldamp_tf.cli import command
+command.start_tensorflow()
+from trainers.engine.replicas import Stepper
+step = Stepper.step
+Stepper.step = lambda *arguments: (step(*arguments), os._exit(0))
+importlib.import_module("trainers.cli." + sys.argv[0].replace("-", "_")).run()
+"""
 
 
 def once(job):
     start = time.perf_counter()
-    result = job()
-    return time.perf_counter() - start, result
+    job()
+    return time.perf_counter() - start
 
 
 def scene(operator):
-    side, _, channels = operator.image_shape
-    grey = images("paper7", side)["peppers"]
-    return np.stack([grey, grey**2, 1 - grey], -1) if channels == 3 else grey
+    grey, layout = common.scene(operator.image_shape[0]), operator.layout
+    if layout.stack:
+        return np.stack([grey**power for power in np.linspace(0.5, 2, *layout.stack)])
+    return np.stack([grey, grey**2, 1 - grey], -1) if layout.colours == 3 else grey
 
 
 def eight_coils(shape):
@@ -42,11 +54,6 @@ def eight_coils(shape):
     maps = np.exp(rows * np.cos(angles) + columns * np.sin(angles) + 1j * angles)
     mask = random_operator("fourier", shape, RATE).mask
     return operators.MultiCoil(mask, maps / np.linalg.norm(maps, axis=0))
-
-
-def scrambled(shape):
-    rng, size = np.random.default_rng(0), shape[0] * shape[1]
-    return operators.Hadamard(np.arange(int(RATE * size)), shape, rng.permutation(size))
 
 
 def binary_matrix(shape):
@@ -59,83 +66,64 @@ def simulated(kind, *channels):
     return lambda shape: random_operator(kind, (*shape, *channels), RATE)
 
 
+def two_masks(shape):
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random((2, *shape)))
+    return operators.Intensities(operators.MaskedFields(phases))
+
+
 INSTRUMENTS = {  # With the side that counts as large.
-    "cdp": (simulated("cdp"), 512),
-    "cdp, colour": (simulated("cdp", 3), 512),
-    "block": (simulated("block"), 512),
-    "fourier": (simulated("fourier"), 512),
-    "eight coils": (eight_coils, 512),
-    "hadamard": (simulated("hadamard"), 512),
-    "hadamard, scrambled": (scrambled, 512),
-    "gaussian": (simulated("gaussian"), 96),
+    "coded diffraction": (simulated("cdp"), 256),
+    "the same in colour": (simulated("cdp", 3), 256),
+    "block": (simulated("block"), 256),
+    "Fourier": (simulated("fourier"), 256),
+    "eight coils": (eight_coils, 256),
+    "Hadamard": (simulated("hadamard"), 256),
+    "designed patterns": (simulated("designed"), 256),
+    "phase retrieval, two masks": (two_masks, 256),
+    "a blur": (functools.partial(operators.Convolution, np.eye(7) / 7), 256),
+    "a cube of four bands": (lambda shape: operators.Bands(simulated("cdp")(shape), 4), 256),
+    "Gaussian matrix": (simulated("gaussian"), 96),
     "matrix of 0 and 1": (binary_matrix, 96),
 }
 
 
 def instruments():
-    """One image in float32: seconds for a first call and an export, then warm milliseconds"""
-    header("operator", "side", "first call", "export", "Python", "SavedModel")
+    """One image with its verdict, in float32: seconds when cold, and milliseconds when warm"""
+    header("instrument", "side", "command", "first call", "export", "Python", "SavedModel")
     for name, (make, large) in INSTRUMENTS.items():
         for side in (32, large):
             operator = make((side, side))
-            y = simulate(operator, scene(operator))
-            python = functools.partial(ldamp_tf.recover, y, operator, precision="float32")
-            first, _ = once(python)
+            y = simulate(operator, scene(operator), snr_db=40)
+            python = functools.partial(ldamp_tf.examine, y, operator, precision="float32")
             with tempfile.TemporaryDirectory() as folder:
-                exporting, path = once(functools.partial(export.export_recovery, folder, operator))
-                loaded = tf.saved_model.load(str(path))
+                ldamp_tf.save_measurements(file := Path(folder, "m.npz"), y, operator)
+                output = Path(folder, "x.npy")
+                cold = (
+                    functools.partial(common.command, "ldamp-recover", file, output=output),
+                    python,
+                    functools.partial(export.export_recovery, Path(folder, "served"), operator),
+                )
+                cells = [f"{once(job):.1f}" for job in cold]
+                loaded = tf.saved_model.load(str(Path(folder, "served", "1")))
                 request = tf.constant(wire.measurements(y, operator)[0])
                 served = functools.partial(loaded.signatures["serving_default"], y=request)
-                warm = seconds(python, served, repeats=7 if side == 32 else 1)
-            row(name, side, f"{first:.1f}", f"{exporting:.1f}", *(f"{1000 * t:.0f}" for t in warm))
-
-
-def methods():
-    """Warm milliseconds for coded diffraction with the shipped weights"""
-    names = ("vamp", "amp", "admm", "ldamp", "ldit")
-    header("side", *names)
-    for side in (32, 128, 512):
-        operator = random_operator("cdp", (side, side), RATE)
-        y = simulate(operator, scene(operator))
-        jobs = [functools.partial(ldamp_tf.recover, y, operator, name) for name in names]
-        row(side, *(f"{1000 * t:.0f}" for t in seconds(*jobs, repeats=5 if side < 512 else 1)))
-
-
-def frames():
-    """Seconds for a cold `ldamp-recover` of frames of 32², each with its verdict"""
-    counts = (1, 1000)
-    header("operator", *counts)
-    for kind in ("cdp", "block", "fourier", "hadamard", "gaussian"):
-        operator, cells = random_operator(kind, (32, 32), RATE), []
-        y = np.stack([simulate(operator, image) for image in images("bsd/val", 32).values()])
-        with tempfile.TemporaryDirectory() as folder:
-            file, output = Path(folder, "y.npz"), Path(folder, "x.npy")
-            for count in counts:
-                ldamp_tf.save_measurements(file, y[np.arange(count) % len(y)], operator)
-                job = functools.partial(common.command, "ldamp-recover", file, output=output)
-                cells.append(f"{once(job)[0]:.1f}")
-        row(kind, *cells)
+                warm = seconds(python, served, repeats=5 if side == 32 else 1)
+            row(name, side, *cells, *(f"{1000 * t:,.0f}" for t in warm))
 
 
 def trainers():
-    """Default flags: seconds for a run of one step, and milliseconds for each further step"""
-    header("trainer", "start", "step")
-    photographs = {"data": data("bsd/train")}
-    tuning = {"scheme": "end_to_end", "init": "shipped", **photographs}
-    for name, binary, steps, options in [
-        ("denoiser", "ldamp-train", 100, photographs),
-        ("SURE", "ldamp-train", 50, {"loss": "sure", "data_sigma": 5, **photographs}),
-        ("layerwise", "ldamp-train", 100, {"scheme": "layerwise", **photographs}),
-        ("end to end, coded diffraction", "ldamp-train", 12, {"operator": "cdp", **tuning}),
-        ("AS-ISTA", "asista-train", 1000, {"lam": 1, "solver": "asista"}),
-        ("searched", "asista-train", 1000, {"lam": 1}),
-    ]:
-        spent = []
-        for count in (1, steps + 1):
-            shutil.rmtree(common.runs("timed"), ignore_errors=True)
-            job = functools.partial(common.train, binary, "timed", steps=count, **options)
-            spent.append(once(job)[0])
-        row(name, f"{spent[0]:.0f}", f"{1000 * (spent[1] - spent[0]) / steps:.0f}")
+    """Default flags: seconds from the command until its first step is done"""
+    header("trainer", "seconds")
+    photographs = f"--data={data('bsd/train')}"
+    for name, line in {
+        "denoiser": ["ldamp-train", photographs],
+        "layerwise": ["ldamp-train", photographs, "--scheme=layerwise"],
+        "end to end": ["ldamp-train", photographs, "--scheme=end_to_end", "--init=shipped"],
+        "searched LASSO solver": ["asista-train", "--lam=1"],
+    }.items():
+        with tempfile.TemporaryDirectory() as folder:
+            program = [sys.executable, "-c", ONE_STEP, *line, f"--workdir={folder}"]
+            row(name, f"{once(functools.partial(subprocess.run, program, check=True)):.0f}")
 
 
 def sparse():
@@ -148,7 +136,7 @@ def sparse():
         for count in counts:
             np.save(y, synthetic.sample(matrix, count, 1)[1])
             job = functools.partial(common.command, "asista-solve", y, matrix=a, lam=1, output=x)
-            cells.append(f"{once(job)[0]:.1f}")
+            cells.append(f"{once(job):.1f}")
     row(*cells)
 
 
@@ -191,4 +179,4 @@ def files():
 
 
 if __name__ == "__main__":
-    common.main(instruments, methods, frames, trainers, sparse, files)
+    common.main(instruments, trainers, sparse, files)

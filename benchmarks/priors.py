@@ -50,7 +50,7 @@ def simple():
     """dB at 64², and in brackets the better of L1 and TV with the best λ"""
     own = scenes()
     header("operator", "rate", "SNR, dB", *own)
-    for kind in ("cdp", "gaussian", "hadamard"):
+    for kind in ("cdp", "gaussian", "hadamard", "fourier"):
         for rate in (0.1, 0.25):
             operator = random_operator(kind, (SIDE, SIDE), rate)
             for snr_db in (None, 30):

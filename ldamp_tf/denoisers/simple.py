@@ -62,11 +62,11 @@ def _peaks(values: Tensor, noise: Tensor) -> list[Tensor]:
 
 def total_variation(noisy: Tensor, sigma: Tensor) -> Tensor:
     """argmin ‖x − r‖² / 2 + Σ λ |∇x|, and again with λ lowered at the edges that this shows."""
-    image, dual = noisy, 0 * _gradient(noisy)
+    image, dual = noisy, 0 * gradient(noisy)
     for is_guided in (0, 1):
-        limit = STRENGTH * sigma / (1 + is_guided * ops.square(_gradient(image) / (EDGE * sigma)))
+        limit = STRENGTH * sigma / (1 + is_guided * ops.square(gradient(image) / (EDGE * sigma)))
         dual = _dual(noisy, dual, limit * (1 if is_guided else 0.5))
-        image = noisy + _divergence(dual)
+        image = noisy + divergence(dual)
     return image
 
 
@@ -75,20 +75,20 @@ def _dual(noisy: Tensor, first: Tensor, limit: Tensor) -> Tensor:
 
     def step(done: Tensor, before: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         dual, ahead = before
-        after = ops.clip(ahead + _gradient(noisy + _divergence(ahead)) / 8, -limit, limit)
+        after = ops.clip(ahead + gradient(noisy + divergence(ahead)) / 8, -limit, limit)
         count = ops.cast(done, "float32")
         return after, after + count / (count + 3) * (after - dual)
 
     return ops.fori_loop(0, DUAL_STEPS, step, (first, first))[0]
 
 
-def _gradient(images: Tensor) -> Tensor:
+def gradient(images: Tensor) -> Tensor:
     """[B,H,W,2], and zero across the last row and column."""
     below = ops.concatenate([images[:, 1:], images[:, -1:]], 1)
     beside = ops.concatenate([images[:, :, 1:], images[:, :, -1:]], 2)
     return ops.concatenate([below, beside], -1) - images
 
 
-def _divergence(field: Tensor) -> Tensor:
+def divergence(field: Tensor) -> Tensor:
     down, across = ops.split(field, 2, -1)
     return down - ops.roll(down, 1, 1) + across - ops.roll(across, 1, 2)

@@ -54,6 +54,7 @@ def _weigh(solver: Solver, y: tf.Tensor, restored: Restored) -> Evidence:
         unexplained, unmeasured = error / scene / free, 0 * error
     else:  # Its errors are not white, so its own variance proves little.
         unexplained, unmeasured = _checked(solver, y, restored, image, peak)
+        unexplained = tf.minimum(unexplained, restored.freedom)
     is_light = solver.polarity(-mean(image), tf.sqrt(mean(image**2))) < 0
     most = tf.where(spread + error > DARK_FIELD, MOST_UNEXPLAINED, MOST_ON_DARK_FIELD)
     causes = {

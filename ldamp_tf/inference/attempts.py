@@ -5,9 +5,10 @@ import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.inference import black_level, second_opinion
+from ldamp_tf.inference import black_level, second_opinion, sparse_scenes
 from ldamp_tf.inference.determined import exact_inverse
 from ldamp_tf.iterations.network import Network
 from ldamp_tf.likelihoods.base import Findings, Likelihood
@@ -40,7 +41,8 @@ class Attempt(NamedTuple):
     is_pending: tf.Tensor
     lacks_level: tf.Tensor  # No reading that was kept shows the mean brightness.
     noisiness: tf.Tensor  # The last layer's σ, over the image's standard deviation.
-    is_simple: tf.Tensor  # Whether a committee of priors may do better.
+    is_simple: tf.Tensor  # Whether a second opinion may do better.
+    freedom: tf.Tensor  # A sparse picture's free values for each reading; infinite for others.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,10 +86,22 @@ class Solver:
     def again(self, readings: Readings, findings: Findings) -> Attempt:
         return self._attempt(readings, findings, False)
 
-    def by_committee(self, readings: Readings, findings: Findings) -> Attempt:
-        network = second_opinion.with_committee(self.network)
-        solver = copy.replace(self, network=network, consults=False)
-        return solver._attempt(readings, findings, False, reviews=False)
+    def reconsidered(self, readings: Readings, old: Attempt) -> tuple[Attempt, tf.Tensor]:
+        """A second opinion on one simple scene, and whether it is the better."""
+        if not self.network.iterations[-1].has_white_noise:
+            return self._sparsest(readings, old)
+        solver = copy.replace(
+            self, network=second_opinion.with_committee(self.network), consults=False
+        )
+        new = solver._attempt(readings, old.findings, False, reviews=False)
+        return new, new.valid & second_opinion.is_better(new.noisiness, old.noisiness)
+
+    def _sparsest(self, readings: Readings, old: Attempt) -> tuple[Attempt, tf.Tensor]:
+        y, operator = self.likelihood.whitened(readings.y, self.operator, old.findings)
+        sign = self.polarity_of(old.image / per_image(readings.peak))
+        scale, y = per_image(sign * readings.peak), sign[:, None] * y
+        image, freedom, is_better = sparse_scenes.sparsest(old.image / scale, y, operator)
+        return old._replace(image=scale * image, freedom=freedom), is_better
 
     def _attempt(
         self, readings: Readings, findings: Findings, first: bool, reviews: bool = True
@@ -107,7 +121,7 @@ class Solver:
             exact, is_exact = exact_inverse(image, y, operator, readings.is_light)
             is_exact = per_image(is_exact if noise is None else is_exact & (noise == 0))
             image, variance = tf.where(is_exact, exact, image), tf.where(is_exact, TINY, variance)
-        is_light = readings.is_light & self._is_light
+        is_light = readings.is_light & self.is_light
         image, lacks_level = black_level.lifted(image, y, operator, is_light)
         # A run that explains y worse than a black image does has diverged.
         fits = energy(residual(y, operator, state.image)) <= MOST_MISFIT * energy(y)
@@ -120,7 +134,11 @@ class Solver:
         revised, is_pending = findings, valid & False
         if reviews:
             revised, is_pending = likelihood.review(raw, self.operator, estimate, findings, first)
-        is_simple = valid & (self.consults and second_opinion.is_wanted(image, variance))
+        is_simple = valid & self.consults
+        if self.consults and network.iterations[-1].has_white_noise:
+            is_simple &= second_opinion.is_wanted(image, variance)
+        elif self.consults:
+            is_simple &= is_light & ~lacks_level & sparse_scenes.is_wanted(image, y, operator)
         scale = per_image((unit * readings.peak) ** root)
         deviation = tf.stop_gradient(tf.abs(scale) * tf.sqrt(variance + TINY))
         return Attempt(
@@ -133,16 +151,21 @@ class Solver:
             lacks_level,
             state.sigma * tf.math.rsqrt(contrast(image) + TINY),
             is_simple,
+            tf.fill(tf.shape(valid), np.inf),
         )
 
     @property
-    def _is_light(self) -> bool:
+    def is_light(self) -> bool:
         """Whether the scene cannot be negative."""
         return self.likelihood.knows_polarity and not self.operator.layout.is_complex
 
     def polarity(self, level: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
         """−1 for an image whose mean `level` is plainly negative beside its root mean square."""
-        return tf.where(self._is_light & (level < -NEGATIVE * size), -1.0, 1.0)
+        return tf.where(self.is_light & (level < -NEGATIVE * size), -1.0, 1.0)
+
+    def polarity_of(self, image: tf.Tensor) -> tf.Tensor:
+        """Its size is taken from the mean magnitude: a few bright points would rule a square."""
+        return self.polarity(mean(image), np.sqrt(np.pi / 2) * mean(tf.abs(image)))
 
     def _unit(self, y: tf.Tensor, operator: Operator, peak: tf.Tensor) -> tf.Tensor:
         """What counts as white: twice the image's root mean square, as the readings show it."""

@@ -159,6 +159,7 @@ def solver_for(
     consults = is_free and operator.degree == 1 and second_opinion.suits(network)
     consults &= not (operator.is_convolution or operator.layout.stack)
     solver = Solver.of(network, operator, likelihood or _usual_likelihood(network, operator))
+    consults &= network.iterations[-1].has_white_noise or solver.is_light
     return copy.replace(solver, consults=consults)
 
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from ldamp_tf.inference import components, second_opinion
+from ldamp_tf.inference import components
 from ldamp_tf.inference.attempts import Attempt, Solver
 from ldamp_tf.likelihoods.base import Findings
-from ldamp_tf.linalg.batches import mean, per_image
+from ldamp_tf.linalg.batches import per_image
 
 Run = Callable[..., Any]  # (a method of `Solver`, its tensors) → its result.
 
@@ -25,7 +25,8 @@ class Restored(NamedTuple):
     deviation: tf.Tensor  # [B,H,W,C]; even, for a method that has no variance of its own.
     is_inverted: tf.Tensor  # [B]: the readings fall with light, and the image was turned over.
     lacks_level: tf.Tensor  # [B]: no reading showed it, and the darkest part was taken for black.
-    findings: Findings  # For colour, those in the brightness.
+    findings: Findings  # For colour, these and the next are those of the brightness.
+    freedom: tf.Tensor  # [B]; see `Attempt`.
 
 
 def restore(
@@ -47,8 +48,7 @@ def restore(
     def consult(attempt: Attempt) -> tuple[Attempt]:
         place = tf.argmax(tf.cast(attempt.is_simple, tf.int32))[None, None]
         old = _rows(attempt, place)._replace(is_simple=tf.constant([False]))
-        new = run(Solver.by_committee, _rows(rows, place), old.findings)
-        is_better = new.valid & second_opinion.is_better(new.noisiness, old.noisiness)
+        new, is_better = run(Solver.reconsidered, _rows(rows, place), old)
         best = tf.nest.map_structure(functools.partial(_by_row, is_better), new, old)
         return (_with_rows(attempt, place, best),)
 
@@ -115,9 +115,9 @@ def _end(solver: Solver, attempt: Attempt, y: tf.Tensor) -> Restored:
     if (gain := solver.operator.arrays.get("gain")) is not None:
         image, deviation = image / gain, deviation / gain
     shrunk = tf.math.divide_no_nan(image, tf.reduce_max(tf.abs(image), [1, 2, 3], keepdims=True))
-    sign = tf.stop_gradient(solver.polarity(mean(shrunk), tf.sqrt(mean(shrunk**2))))
+    sign = tf.stop_gradient(solver.polarity_of(shrunk))
     image = tf.where(per_image(valid), per_image(sign) * image, np.nan)
     found = tf.nest.map_structure(
-        lambda part: part[::count], (attempt.lacks_level, attempt.findings)
+        lambda part: part[::count], (attempt.lacks_level, attempt.findings, attempt.freedom)
     )
     return Restored(image, valid, deviation, sign < 0, *found)

@@ -20,10 +20,9 @@ LEAST_GAIN, MOST_NOISINESS = 0.9, 2.0
 
 
 def suits(network: Network) -> bool:
-    """The committee needs white noise, and a denoiser that works at any level of it."""
+    """The committee needs a denoiser that works at any level of noise."""
     last = network.iterations[-1]
-    is_fit = last.denoiser.predicts_variance and last.denoiser.is_scale_free
-    return is_fit and last.has_white_noise and not last.is_verbatim
+    return last.denoiser.predicts_variance and last.denoiser.is_scale_free and not last.is_verbatim
 
 
 def with_committee(network: Network) -> Network:

@@ -12,7 +12,9 @@ from ldamp_tf.operators import simulate
 NAMES = [*KINDS, "shared_colour", "bands", "film"]
 
 
-@pytest.mark.parametrize("name", exhaustive([*NAMES, *(f"{n}-plain" for n in NAMES)], ["cdp"]))
+@pytest.mark.parametrize(
+    "name", exhaustive([*NAMES, *(f"{n}-plain" for n in NAMES)], ["cdp-plain"])
+)
 def test_it_predicts_and_fits_the_same(name, stored):
     """`plain` leaves out the default likelihood, which takes most of the time."""
     operator, results = operator_of(name.removesuffix("-plain"), (16, 24)), []
