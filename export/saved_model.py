@@ -1,9 +1,7 @@
 """Publishing a model as the next numbered version in a folder."""
 
-import errno
 import functools
 import re
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +15,7 @@ from asista_tf.unfolded.model import SparseModel
 from export import assets, signatures, sparse, wire
 from export.loading import Loaded
 from export.signatures import Servable
-from ldamp_tf.core.atomic import PathLike
+from ldamp_tf.core.atomic import PathLike, claimed
 from ldamp_tf.core.errors import InputError, RecoveryError
 from ldamp_tf.denoisers.precision import fastest_precision
 from ldamp_tf.inference import models
@@ -79,12 +77,13 @@ def _publish(output: Path, servable: Servable, name: str, tolerance: float, batc
     output.mkdir(parents=True, exist_ok=True)
     try:
         # The server ignores a folder whose name is no number, and sees the rename all at once.
-        with tempfile.TemporaryDirectory(dir=output, prefix=".partial-") as scratch:
-            draft = Path(scratch) / "draft"
+        with claimed(scratch := output / ".partial-export"):
+            draft = scratch / "draft"
             _write(draft, servable)
             _check(draft, servable, tolerance)
             assets.write(draft, name, servable, batching)
-            return _rename_to_next_version(draft, output)
+            taken = [int(path.name) for path in output.iterdir() if path.name.isdecimal()]
+            return draft.rename(output / str(max(taken, default=0) + 1))
     finally:
         if is_new and not any(output.iterdir()):
             output.rmdir()
@@ -129,14 +128,3 @@ def _check(folder: Path, servable: Servable, tolerance: float) -> None:
             raise RecoveryError(
                 f"the export differs from the library by {mismatch:.1e}, and was dropped"
             )
-
-
-def _rename_to_next_version(draft: Path, output: Path) -> Path:
-    while True:
-        taken = [int(path.name) for path in output.iterdir() if path.name.isdecimal()]
-        try:
-            return draft.rename(output / str(max(taken, default=0) + 1))
-        except OSError as error:
-            another_came_first = error.errno in (errno.ENOTEMPTY, errno.EEXIST)
-            if not another_came_first:
-                raise

@@ -136,10 +136,8 @@ def _for_any_size(
     specs = [tf.TensorSpec([None, None, *y.shape[2:]], name="y")]
     for key, array in arrays.items():
         # A last axis of two is a pair or a place. A block's side shapes the graph.
-        is_fixed = (array.shape[-1] == 2 and (array.ndim > 1 or key == "shape")) or (kind, key) == (
-            "block",
-            "matrix",
-        )
+        is_pair = array.shape[-1] == 2 and (array.ndim > 1 or key == "shape")
+        is_fixed = is_pair or (kind, key) == ("block", "matrix")
         shape = [None] * (array.ndim - 1) + [array.shape[-1] if is_fixed else None]
         specs.append(tf.TensorSpec(shape, array.dtype, key))
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import forked
@@ -99,6 +100,13 @@ def test_a_write_that_fails_leaves_nothing(line, trouble, folder):
     result = forked.run(line, folder, trouble)
     assert result.status != 0
     assert_clean_end(result, folder)
+
+
+@pytest.mark.parametrize("line", [WRITERS[0], f"{WRITERS[3]} --noverdict"], ids=["file", "export"])
+def test_the_next_write_clears_what_a_killed_one_left(line, folder):
+    assert forked.run(line, folder, forked.kill_writes).status == -signal.SIGKILL
+    assert list(folder.rglob(".partial-*"))
+    assert_clean_end(forked.run(line, folder), folder)
 
 
 def test_a_read_only_folder_is_named_before_any_work(folder):

@@ -50,7 +50,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     path = Path(path)
     # One name for each target, so that the next write clears what a killed one has left.
     folder = path.parent / f".partial-{zlib.crc32(os.fsencode(path.name)):08x}"
-    with _claimed(folder):
+    with claimed(folder):
         scratch = folder / path.name
         yield scratch
         with scratch.open("r+b") as file:
@@ -59,7 +59,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
+def claimed(folder: Path) -> Iterator[None]:
     """An empty folder, which no other writer uses until it is gone again."""
     with filelock.FileLock(f"{folder}.lock") as lock:
         shutil.rmtree(folder, ignore_errors=True)

@@ -69,6 +69,10 @@ def interrupt_writes():
     Path.replace = Path.rename = lambda *_: signal.raise_signal(signal.SIGINT)
 
 
+def kill_writes():
+    Path.replace = Path.rename = lambda *_: signal.raise_signal(signal.SIGKILL)
+
+
 def lose_privileges():
     """Root may write anywhere."""
     if os.geteuid() == 0:
