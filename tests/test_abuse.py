@@ -102,6 +102,7 @@ def test_a_write_that_fails_leaves_nothing(line, trouble, folder):
     assert_clean_end(result, folder)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("line", [WRITERS[0], f"{WRITERS[3]} --noverdict"], ids=["file", "export"])
 def test_the_next_write_clears_what_a_killed_one_left(line, folder):
     assert forked.run(line, folder, forked.kill_writes).status == -signal.SIGKILL
