@@ -26,6 +26,7 @@ PROBES = 8
 TRENDS = 2 * background.DEGREES  # Enough for both parts of complex readings.
 UNEVEN = 3.0
 EVEN_SIZES = 1.6  # Their root mean square: near 1 for random patterns, and over 2 for coarse ones.
+# The first sign of a fault must be so many times stronger than those that follow it.
 COARSE_MARGIN = 1.5  # In coarse patterns, one edge of a scene can pass for a slight fault.
 CORNER_MARGIN = 4.0  # In k-space, trends are the pixels at the corner, where two edges meet.
 
@@ -162,7 +163,8 @@ class Detector(Likelihood, name="detector"):
             for values in (y, y - predicted):
                 weights = found.kept / arrays["sizes"] ** 2
                 scores = background.scores(values, weights, shapes, arrays["flat"])
-                shown |= background.shown(scores / margin, is_tellable)
+                is_plain = shown | background.shown(scores / margin, is_tellable)
+                shown |= tf.reduce_any(is_plain, 1, True) & background.shown(scores, is_tellable)
         return tf.pad(as_float(shown), [[0, 0], [0, TRENDS - count]])
 
     def _sifted(
@@ -193,7 +195,9 @@ class Detector(Likelihood, name="detector"):
         )
         # Where readings differ widely in size, each shows its own part of the denoiser's error.
         is_off &= (off > outliers.GROSS) | (_margin(operator) == 1)
-        suspicion = tf.reduce_max([off, large, lone * as_float(pulls > 0) / _margin(operator)], 0)
+        lone *= as_float(pulls > 0)
+        is_plain = tf.reduce_any((tried > 0) | (large > 1) | (lone > _margin(operator)), 1, True)
+        suspicion = tf.reduce_max([off, large, lone * as_float(is_plain)], 0)
         holds_level = arrays["flat"] ** 2 > energy(arrays["flat"]) / 2  # Nothing could replace it.
         is_open = (tried == 0) & (kept > 0) & ~holds_level
         suspicion *= as_float(is_open & is_calm)
