@@ -64,6 +64,12 @@ def seconds(*jobs, repeats=5):
     return [statistics.median(own[1:]) for own in times]
 
 
+def once(job):
+    start = clock()
+    job()
+    return clock() - start
+
+
 def binary(name):
     return str(Path(sys.executable).with_name(name))
 

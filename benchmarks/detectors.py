@@ -1,6 +1,5 @@
 """Imperfect detectors, the verdict and the uncertainty map."""
 
-import functools
 from collections import defaultdict
 
 import common
@@ -73,17 +72,6 @@ def photons():
                     for x in (*runs, recover(y, counting))
                 )
                 row(name, scenes, counts, told, *np.subtract(others, told))
-
-
-def clean_time():
-    """Milliseconds for clean readings at 128², without and with the search for faults"""
-    (truth,) = photographs(count=1, size=128)
-    header("operator", "without", "with", "ratio")
-    for kind in ("cdp", "gaussian", "block", "fourier", "hadamard"):
-        operator = ops.random_operator(kind, truth.shape, 0.1)
-        run = functools.partial(recover, ops.simulate(operator, truth), operator)
-        plain, own = common.seconds(functools.partial(run, likelihood=Gaussian()), run, repeats=15)
-        row(kind, round(1000 * plain), round(1000 * own), own / plain)
 
 
 def trials(truth, table, rng):
@@ -193,4 +181,4 @@ def coverage():
 
 
 if __name__ == "__main__":
-    common.main(cures, photons, clean_time, verdicts, coverage)
+    common.main(cures, photons, verdicts, coverage)

@@ -4,7 +4,6 @@ import functools
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import common
@@ -12,7 +11,7 @@ import h5py
 import numpy as np
 import scipy.io
 import tensorflow as tf
-from common import data, header, row, seconds
+from common import data, header, once, row, seconds
 
 import export
 import ldamp_tf
@@ -33,12 +32,6 @@ step = Stepper.step
 Stepper.step = lambda *arguments: (step(*arguments), os._exit(0))
 importlib.import_module("trainers.cli." + sys.argv[0].replace("-", "_")).run()
 """
-
-
-def once(job):
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
 
 
 def scene(operator):
