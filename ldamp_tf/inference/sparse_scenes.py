@@ -16,6 +16,7 @@ STEPS, REWEIGHTING = 300, 20  # The second count of steps lies between two rewei
 # These are in standard deviations of the image.
 STEP, HALF_WEIGHT = 0.15, 2.0
 FAINT, CLEAR, SHARP = 0.1, 0.3, 1.2
+MOST_NEGATIVE = 0.15
 MOST_FREEDOM, LEAST_GAIN = 0.65, 0.88
 
 
@@ -37,7 +38,10 @@ def sparsest(
     own = tf.linalg.diag_part(_freedoms(fits, FAINT, operator))
     best = tf.argmin(own)[None]
     freedom, before = tf.gather(own, best), tf.gather(_freedoms(image, CLEAR, operator)[0], best)
-    return tf.gather(fits, best), freedom, freedom < tf.minimum(MOST_FREEDOM, LEAST_GAIN * before)
+    fit = tf.gather(fits, best)
+    # Where no scene could give these readings, a fit stays negative.
+    is_light = mean(tf.nn.relu(-fit / _unit(fit)) ** 2) < MOST_NEGATIVE**2
+    return fit, freedom, is_light & (freedom < tf.minimum(MOST_FREEDOM, LEAST_GAIN * before))
 
 
 def _freedoms(images: tf.Tensor, least: float, operator: Operator) -> tf.Tensor:

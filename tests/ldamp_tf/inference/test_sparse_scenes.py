@@ -23,7 +23,13 @@ def test_points_and_bars_come_back_exact_from_fourier_readings(points, traced):
         assert -10 * np.log10(np.mean((image - scene) ** 2)) > 60
 
 
-def test_noisy_beads_keep_the_networks_picture(points):
+def test_shuffled_readings_do_not_pass_for_sparse(photo, rng, traced):
+    operator = ops.random_operator("fourier", SHAPE, 0.15)
+    y = np.stack([ops.simulate(operator, photo(size=SHAPE[0]))] * 4)
+    assert all(verdict.doubt for verdict in examine(rng.permuted(y, axis=1), operator).verdicts)
+
+
+def test_noisy_beads_keep_the_networks_picture(points, traced):
     beads, operator = (
         ndimage.gaussian_filter(points, 1),
         ops.random_operator("fourier", SHAPE, 0.25),
