@@ -118,7 +118,7 @@ FAULTS = {
     "five missing": lambda y, rng: at_random(y, rng, 5, lambda values: values * np.nan),
     "brightest saturated": lambda y, rng: saturated(y, 2),
 }
-# No setting was chosen on these.
+# No threshold of the verdict was chosen on these.
 FURTHER_FAULTS = {
     "warming up": lambda y, rng: y + 0.1 * level(y) * np.exp(-4 * times(y)),
     "a slow wave": lambda y, rng: y + 0.03 * level(y) * np.sin(9 * times(y)),

@@ -48,12 +48,12 @@ def dense():
 
 
 def sizes():
-    """Milliseconds at rate 0.25, warm but for the largest, and over coded diffraction's"""
+    """Warm milliseconds at rate 0.25, and in brackets over coded diffraction's"""
     kinds = ("cdp", "block", "fourier", "hadamard", "designed")
     header("side", *kinds)
-    for side in (32, 128, 320, 1280):
+    for side in (32, 128, 320):
         jobs = (functools.partial(examine, *problem(kind, side)) for kind in kinds)
-        times = seconds(*jobs, repeats=3) if side < 1000 else [*map(common.once, jobs)]
+        times = seconds(*jobs, repeats=3)
         row(side, *(f"{1000 * t:,.0f} ({t / times[0]:.1f})" for t in times))
 
 
