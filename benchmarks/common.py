@@ -33,7 +33,7 @@ def images(folder, size=0, colour=False):
 
 
 def scene(side):
-    """Photographs that no setting was chosen on, as many side by side as it takes."""
+    """Photographs that the weights never saw, as many side by side as it takes."""
     files, count = sorted(data("open-photos/train").iterdir())[20:], -(-side // 299)
     tiles = collections.read_pictures(collections.name_pictures(files[: count**2]), min(side, 299))
     tiles = [*tiles.values()]

@@ -163,7 +163,7 @@ def peers():
     left, right = figure.subplots(1, 2)
     left.set(title="Coded diffraction, 128², rate 0.25")
     right.set(title="Brain MRI, 256², rate 0.20")
-    header("solver", "ms", "dB", "our layers to match", "their ms", "their dB")
+    header("solver", "ms", "dB", "our layers to match", "our ms then", "our dB then")
     plug_and_play = deepinv_pnp, {"iterations": (10, 20, 40, 80), "sigma": (0.008, 0.02, 0.05)}
     rivals = {
         "LDAMP, the authors' weights": (paper, {}),
