@@ -34,7 +34,7 @@ def images(folder, size=0, colour=False):
 
 def scene(side):
     """Photographs that the weights never saw, as many side by side as it takes."""
-    files, count = sorted(data("open-photos/train").iterdir())[20:], -(-side // 299)
+    files, count = sorted(data("bsd/train").iterdir()), -(-side // 299)
     tiles = collections.read_pictures(collections.name_pictures(files[: count**2]), min(side, 299))
     tiles = [*tiles.values()]
     return np.block([tiles[at : at + count] for at in range(0, count**2, count)])[:side, :side]
@@ -58,9 +58,7 @@ def seconds(*jobs, repeats=5):
     times = [[] for _ in jobs]
     for _ in range(repeats + 1):
         for job, own in zip(jobs, times, strict=True):
-            start = clock()
-            job()
-            own.append(clock() - start)
+            own.append(once(job))
     return [statistics.median(own[1:]) for own in times]
 
 

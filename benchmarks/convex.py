@@ -6,24 +6,16 @@ import numpy as np
 import tensorflow as tf
 
 from ldamp_tf.analysis.scores import psnr
+from ldamp_tf.denoisers.simple import divergence, gradient
 
 STEPS, STEP = 1200, 0.03
 WEIGHTS = np.geomspace(0.1, 3, 4, dtype=np.float32)  # λ, in units of the noise in Aᵀy.
 
 
-def gradient(x):
-    return tf.concat(tf.image.image_gradients(x), -1)
-
-
-def adjoint_gradient(field):
-    down, across = tf.split(field, 2, -1)
-    return tf.roll(down, 1, 1) - down + tf.roll(across, 1, 2) - across
-
-
 @functools.cache
 def solver(operator, prior):
     """Chambolle and Pock's iteration for ‖y − Ax‖² / 2 + λ ‖Kx‖₁, with an exact step for y."""
-    forward, backward = (gradient, adjoint_gradient) if prior == "TV" else (tf.identity,) * 2
+    forward, backward = (gradient, divergence) if prior == "TV" else (tf.identity, tf.negative)
     dual_step = 1 / (STEP * (8 if prior == "TV" else 1))
     operator = operator.factored
 
@@ -34,7 +26,7 @@ def solver(operator, prior):
         for _ in tf.range(STEPS):
             dual += dual_step * forward(ahead)
             dual /= tf.maximum(tf.sqrt(tf.reduce_sum(dual**2, -1, True)), 1)
-            moved = x - STEP * backward(dual)
+            moved = x + STEP * backward(dual)
             moved += operator.least_squares(y - operator.measure(moved), ridge)
             x, ahead = moved, 2 * moved - x
         return x[..., 0]

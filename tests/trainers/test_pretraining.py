@@ -1,3 +1,4 @@
+import keras
 import nibabel
 import numpy as np
 import pytest
@@ -42,3 +43,15 @@ def test_a_run_writes_a_model_that_loads(tmp_path, photo, monkeypatch):
         np.concatenate([w.ravel() for w in m.get_weights()]) for m in (model.white, model.twin)
     )
     assert np.isfinite(twin).all() and 0 < np.abs(white - twin).max() < 0.1
+
+
+def test_the_rate_rises_and_falls_along_straight_lines():
+    rates = [float(run.Triangle(2.0, 1000)(step)) for step in (9, 19, 510, 1000)]
+    assert rates == pytest.approx([1, 2, 1, 0])
+
+
+@pytest.mark.parametrize(("other", "moves"), [(1.0, True), (np.inf, False), (np.nan, False)])
+def test_a_gradient_that_overflows_anywhere_moves_nothing(other, moves):
+    biases = [keras.Variable(np.zeros(2, np.float32)) for _ in range(2)]
+    run.SteadyMuon(0.1).apply([tf.ones(2), tf.constant([1, other])], biases)
+    assert np.allclose(biases, -0.1 * moves, atol=1e-3)

@@ -6,6 +6,7 @@ Example, on a GPU:
       --head=ch2.nii.gz --workdir=run
 """
 
+import math
 from pathlib import Path
 
 from absl import flags
@@ -14,7 +15,7 @@ from ldamp_tf.cli import command
 from ldamp_tf.core.errors import InputError
 
 FLAGS = flags.FLAGS
-DRAWN = 2500
+DRAWN = 600
 
 
 def define_flags() -> None:
@@ -35,7 +36,7 @@ def main(arguments: list[str]) -> None:
     command.need("photos", "microscopy", "head", "workdir")
     folder = Path(FLAGS.workdir)
     folder.mkdir(parents=True, exist_ok=True)
-    drawn = round(DRAWN * FLAGS.share) + 1
+    drawn = math.ceil(DRAWN * FLAGS.share)
     pool = Pool(Path(FLAGS.photos), Path(FLAGS.microscopy), Path(FLAGS.head), drawn)
 
     from trainers.pretraining.run import train

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import h5py
 import keras
 import numpy as np
+from keras import ops
 
 from ldamp_tf.core.atomic import replacing
 from ldamp_tf.denoisers import Denoiser, Ensemble, GatedUNet, Pair, using_precision
@@ -17,6 +18,7 @@ from trainers.pretraining.tasks import Task, ThroughADMM, WhiteNoise
 
 MOST_CONTRAST = 64.0
 ROUNDS = 10  # A checkpoint follows each.
+WARM_UP = 0.02  # Of the steps.
 
 
 class Stage(NamedTuple):
@@ -39,7 +41,7 @@ PLANS = {
         (48, 64, 128),
         (2, 2, 3),
         (32, 64, 128),
-        Stage(WhiteNoise, 30_000, 128, 1.5e-3),
+        Stage(WhiteNoise, 20_000, 16, 1.5e-3),
         Stage(ThroughADMM, 8_000, 16, 5e-4),
     ),
     "large": Plan(
@@ -52,16 +54,29 @@ PLANS = {
 }
 
 
-class SteadyMuon(keras.optimizers.Muon):
-    """Passes over a gradient that has overflowed, which would ruin every weight."""
+class Triangle(keras.optimizers.schedules.LearningRateSchedule):
+    """A rate that rises to its peak and falls to zero, both along straight lines."""
 
-    def __init__(self, rate: float | keras.optimizers.schedules.LearningRateSchedule) -> None:
-        decays = {"weight_decay": 0.05, "adam_weight_decay": None}
+    def __init__(self, peak: float, steps: int) -> None:
+        self.peak, self.steps = peak, steps
+
+    def __call__(self, step: Tensor) -> Tensor:
+        done = ops.cast(step, "float32")
+        rise, fall = (done + 1) / WARM_UP, (self.steps - done) / (1 - WARM_UP)
+        return self.peak * ops.minimum(rise, fall) / self.steps
+
+
+class SteadyMuon(keras.optimizers.Muon):
+    """Takes a gradient that has overflowed anywhere for zero: it would ruin every weight."""
+
+    def __init__(self, rate: float | Triangle) -> None:
+        decays = {"weight_decay": 0.1, "adam_weight_decay": None}
         super().__init__(rate, exclude_layers=["first", "last"], global_clipnorm=1.0, **decays)
 
     def apply(self, grads: list[Tensor], trainable_variables: Any = None) -> None:
-        finite = [None if g is None else keras.ops.nan_to_num(g, 0, 0, 0) for g in grads]
-        super().apply(finite, trainable_variables)
+        is_finite = ops.isfinite(sum(ops.sum(g * g) for g in grads if g is not None))
+        grads = [None if g is None else ops.where(is_finite, g, 0) for g in grads]
+        super().apply(grads, trainable_variables)
 
 
 def train(name: str, pool: Pool, folder: Path, precision: str, share: float = 1.0) -> Path:
@@ -83,10 +98,7 @@ def train(name: str, pool: Pool, folder: Path, precision: str, share: float = 1.
 
 def fit(denoiser: Denoiser, stage: Stage, pool: Pool, checkpoint: Path, share: float) -> None:
     task, steps = stage.task(denoiser, pool), max(round(share * stage.steps / ROUNDS), 1)
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0, ROUNDS * steps * 0.98, warmup_target=stage.learning_rate, warmup_steps=steps * 0.2
-    )
-    optimizer = SteadyMuon(rate)
+    optimizer = SteadyMuon(Triangle(stage.learning_rate, ROUNDS * steps))
     task.compile(optimizer)
     optimizer.build(task.trainable_variables)
     state = [*denoiser.variables, *optimizer.variables, task.seeds.state]

@@ -14,7 +14,7 @@ from trainers.pretraining import gains, unrolled
 from trainers.pretraining.pool import SIDE, Pool
 from trainers.pretraining.unrolled import mean
 
-DRAWN = {"dead_leaves": 8, "text": 2, "chart": 2, "points": 2}
+DRAWN = {"dead_leaves": 6, "text": 1, "chart": 1, "points": 1}
 
 
 class Task(keras.Model):
@@ -48,16 +48,15 @@ class WhiteNoise(Task):
     """Denoising at a known σ, which is log-normal around the levels that recoveries end at."""
 
     side = 96
-    shares: ClassVar = {"photo": 80, "cells": 3, "head": 2, "phantom": 1, **DRAWN}
-    USUAL_SIGMA, SPREAD = 0.075, 1.2
-    FAINT_SHARE, FAINT = 0.06, 0.02  # These teach it to go on to an exact answer.
+    shares: ClassVar = {"photo": 87, "cells": 2, "head": 1, "phantom": 1, **DRAWN}
+    USUAL_SIGMA, SPREAD = 0.075, 1.1
+    LEAST_SIGMA = 2 / 255  # Far below it the gates saturate, and the gradients explode.
     FLOOR = 0.03  # In σ². Blank patches would rule a logarithmic loss.
 
     def call(self, cuts: Tensor) -> Tensor:
         clean, count = self.patches(cuts), cuts.shape[0]
         level = self.USUAL_SIGMA * ops.exp(self.SPREAD * self.normal((count, 1, 1, 1)))
-        is_faint = keras.random.uniform(level.shape, seed=self.seeds) < self.FAINT_SHARE
-        level *= ops.where(is_faint, self.FAINT, 1)
+        level = ops.maximum(level, self.LEAST_SIGMA)
         sigma = level * block_factors(clean, self.normal(clean.shape))
         image, variance = self.denoiser.posterior(clean + sigma * self.normal(clean.shape), sigma)
         loss = log_error(image / level, clean / level, self.FLOOR)
@@ -70,6 +69,7 @@ class ThroughADMM(Task):
     side = SIDE
     shares: ClassVar = {"photo": 46, "cells": 4, "head": 26, "phantom": 10, **DRAWN}
     INSTRUMENTS = 1024  # Of each kind.
+    HADAMARD_SHARE, BLUR_SHARE = 0.25, 0.15  # The second is a share of the rest.
     NOISY_SHARE, TOLD_SHARE, SIGNED_SHARE = 0.4, 0.35, 0.1
     NOISE_LEVELS = (0.01, 1.0)  # In units of the image's standard deviation.
     FLOOR = 2e-5
@@ -83,15 +83,19 @@ class ThroughADMM(Task):
 
     def call(self, cuts: Tensor) -> Tensor:
         clean, count = self.patches(cuts), cuts.shape[0]
-        choice, noisy, level, telling, sign, turn = ops.unstack(
-            keras.random.uniform((6, count, 1, 1, 1), seed=self.seeds)
+        choice, blurred, noisy, level, telling, sign, turn = ops.unstack(
+            keras.random.uniform((7, count, 1, 1, 1), seed=self.seeds)
         )
-        kinds = np.digitize(np.arange(count) / count, [0.625, 0.75]).astype(np.int32)
-        places = ops.cast(self.INSTRUMENTS * choice[:, 0, 0, 0], "int32")
-        places = ops.add(places, self.INSTRUMENTS * kinds)
-        is_kspace, is_blur = (ops.reshape(kinds == kind, choice.shape) for kind in (0, 1))
+        fourier = int(count * (1 - self.HADAMARD_SHARE))
+        is_fourier = ops.reshape(ops.arange(count) < fourier, choice.shape)
+        is_blur = is_fourier & (blurred < self.BLUR_SHARE)
+        is_kspace = is_fourier & ~is_blur
+        kinds = ops.where(is_fourier, ops.cast(is_blur, "int32"), 2)
+        places = (self.INSTRUMENTS * kinds + ops.cast(self.INSTRUMENTS * choice, "int32"))[
+            :, 0, 0, 0
+        ]
         own_gains = ops.cast(ops.take(self.gains, places, 0), "float32")
-        operator = unrolled.Diagonal(own_gains, int(np.sum(kinds < 2)), is_kspace)
+        operator = unrolled.Diagonal(own_gains, fourier, is_kspace)
 
         # One part of a complex image, whose phase turns slowly.
         signed = sign < self.SIGNED_SHARE

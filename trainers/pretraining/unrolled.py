@@ -1,6 +1,7 @@
 """`ldamp_tf.iterations.ADMM` for diagonal instruments, one for each image of a batch.
 
 The library's operators need TensorFlow. A test holds this to the library's answer.
+Nothing here is updated in place, since PyTorch would lose its gradient.
 """
 
 from collections.abc import Callable
@@ -77,7 +78,7 @@ def admm(
                 images = ops.where(index // axis % 2 == 1, ops.flip(images, axis), images)
             return images
 
-        dual *= (sigma / last_sigma) ** 2
+        dual = dual * (sigma / last_sigma) ** 2
         boost = own.sharpening * gain(noise) * (dual - box_blur(dual, 3))
         noisy = fitted + dual + ops.where(operator.is_kspace, boost, 0)
         image, variance = map(mirrored, denoiser.posterior(mirrored(noisy), sigma))
@@ -86,14 +87,14 @@ def admm(
 
         misfit = operator.least_squares(y - operator.measure(image))
         found = ops.minimum(2.5 * _quiet(_detail(misfit)), _quiet(_detail(image + misfit)))
-        found /= noise_gain
-        found += ops.where(index > 1, own.noise_memory, 0) * (noise - found)
+        found = found / noise_gain
+        found = found + ops.where(index > 1, own.noise_memory, 0) * (noise - found)
         noise = ops.where(told < 0, found, told)
 
         relaxed = image + (own.relaxation - 1) * gain(noise) * (image - fitted)
-        fitted = relaxed - dual
-        fitted += operator.least_squares(y - operator.measure(fitted), noise / sigma**2)
-        average += ops.minimum(own.averaging / (index + 1), 1) * (image - average)
+        start = relaxed - dual
+        fitted = start + operator.least_squares(y - operator.measure(start), noise / sigma**2)
+        average = average + ops.minimum(own.averaging / (index + 1), 1) * (image - average)
         return (fitted, dual + fitted - relaxed, sigma, noise, average), (image, variance)
 
     first = (fitted, 0 * fitted, contrast, known, fitted)
