@@ -18,10 +18,7 @@ def few_levels(noisy: Tensor, sigma: Tensor) -> Posterior:
     count = height * width
     values = ops.reshape(noisy, [-1, count, 1])
     noise = ops.reshape(ops.square(sigma) + 0 * noisy, [-1, count, 1])
-    places = ops.arange(0, count, count // MOST_SAMPLED // 2 * 2 + 1, dtype="int32")
-    sample, sample_noise = (
-        ops.stop_gradient(ops.take(part, places, 1)) for part in (values, noise)
-    )
+    sample, sample_noise = _sampled(values), _sampled(noise)
     is_broad = np.arange(LEVELS + 1, dtype=np.float32) // LEVELS
 
     def memberships(values: Tensor, noise: Tensor, prior: tuple[Tensor, ...]) -> Tensor:
@@ -45,6 +42,19 @@ def few_levels(noisy: Tensor, sigma: Tensor) -> Posterior:
     variance = ops.sum(members * (gains * noise + ops.square(moves - move)), -1)
     variance += noise[..., 0] * LEVELS / ops.cast(count, "float32")  # The levels are estimates too.
     return Posterior(*(ops.reshape(part, ops.shape(noisy)) for part in (values + move, variance)))
+
+
+def distance_from_levels(images: Tensor, width: float) -> Tensor:
+    """[B]: in root mean square, from the nearest of the few most crowded bands of that width."""
+    values = _sampled(ops.reshape(images, [ops.shape(images)[0], -1, 1]))
+    levels = ops.concatenate(_peaks(values, ops.full_like(values, width**2)), 2)
+    return ops.sqrt(ops.mean(ops.min(ops.square(values - levels), 2), 1))
+
+
+def _sampled(values: Tensor) -> Tensor:
+    count = ops.shape(values)[1]
+    places = ops.arange(0, count, count // MOST_SAMPLED // 2 * 2 + 1, dtype="int32")
+    return ops.stop_gradient(ops.take(values, places, 1))
 
 
 def _peaks(values: Tensor, noise: Tensor) -> list[Tensor]:

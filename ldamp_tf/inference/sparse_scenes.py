@@ -1,12 +1,13 @@
 """Points on black, and charts, from patterns whose errors are too far from white for a committee.
 
 No estimate of the risk holds there. But a picture with far fewer free values than there are
-readings does not explain them by chance. It takes one grey image at a time.
+readings does not explain them by chance, nor does one of a few grey levels.
+It takes one grey image at a time.
 """
 
 import tensorflow as tf
 
-from ldamp_tf.denoisers.simple import divergence, gradient
+from ldamp_tf.denoisers.simple import distance_from_levels, divergence, gradient
 from ldamp_tf.iterations import linear
 from ldamp_tf.likelihoods.white_noise import residual
 from ldamp_tf.linalg.batches import TINY, as_float, contrast, energy, mean, per_image
@@ -16,7 +17,7 @@ STEPS, REWEIGHTING = 300, 20  # The second count of steps lies between two rewei
 # These are in standard deviations of the image.
 STEP, HALF_WEIGHT = 0.15, 2.0
 FAINT, CLEAR, SHARP = 0.1, 0.3, 1.2
-MOST_NEGATIVE = 0.15
+MOST_NEGATIVE, MOST_OFF_LEVEL = 0.15, 0.025
 MOST_FREEDOM, LEAST_GAIN = 0.65, 0.88
 
 
@@ -36,12 +37,16 @@ def sparsest(
     """
     fits = _fits(image, y, operator)
     own = tf.linalg.diag_part(_freedoms(fits, FAINT, operator))
-    best = tf.argmin(own)[None]
+    flattest = fits[1:]
+    off, off_before = (distance_from_levels(x / _unit(x), FAINT) for x in (flattest, image))
+    has_few_levels = off < tf.minimum(MOST_OFF_LEVEL, off_before / 2)
+    best = tf.where(has_few_levels & (own[0] > MOST_FREEDOM), 1, tf.argmin(own, 0, tf.int32))
     freedom, before = tf.gather(own, best), tf.gather(_freedoms(image, CLEAR, operator)[0], best)
     fit = tf.gather(fits, best)
     # Where no scene could give these readings, a fit stays negative.
     is_light = mean(tf.nn.relu(-fit / _unit(fit)) ** 2) < MOST_NEGATIVE**2
-    return fit, freedom, is_light & (freedom < tf.minimum(MOST_FREEDOM, LEAST_GAIN * before))
+    is_sparse = freedom < tf.minimum(MOST_FREEDOM, LEAST_GAIN * before)
+    return fit, freedom, is_light & (is_sparse | has_few_levels & (best == 1))
 
 
 def _freedoms(images: tf.Tensor, least: float, operator: Operator) -> tf.Tensor:

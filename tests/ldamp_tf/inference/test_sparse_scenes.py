@@ -23,6 +23,15 @@ def test_points_and_bars_come_back_exact_from_fourier_readings(points, traced):
         assert -10 * np.log10(np.mean((image - scene) ** 2)) > 60
 
 
+def test_a_chart_with_more_edges_than_readings_comes_back_exact(traced):
+    bars = np.kron([[1, 0, 1, 0, 1], [0, 0, 0, 0, 0], [0.6, 0, 0.6, 0, 1]], np.ones((13, 7)))
+    chart, operator = np.pad(bars, [(5, 4), (7, 6)]), ops.random_operator("fourier", SHAPE, 0.15)
+    assert (
+        -10 * np.log10(np.mean((recover(ops.simulate(operator, chart), operator) - chart) ** 2))
+        > 60
+    )
+
+
 def test_shuffled_readings_do_not_pass_for_sparse(photo, rng, traced):
     operator = ops.random_operator("fourier", SHAPE, 0.15)
     y = np.stack([ops.simulate(operator, photo(size=SHAPE[0]))] * 4)
