@@ -9,7 +9,7 @@ import keras
 
 from ldamp_tf.core.atomic import PathLike
 from ldamp_tf.core.errors import InputError, check_format, reading
-from ldamp_tf.denoisers import Denoiser
+from ldamp_tf.denoisers import Denoiser, Ensemble
 from ldamp_tf.denoisers.conv import Conv
 from ldamp_tf.denoisers.matconvnet import read_bank
 from ldamp_tf.iterations.network import Network
@@ -33,7 +33,8 @@ def load_model(source: ModelLike = None) -> Model:
 
 
 def read_model(source: PathLike | None) -> keras.Model:
-    path = _located(source)
+    if is_large(path := _located(source)):
+        return Ensemble(read_keras(SHIPPED))
     if path.is_dir() and not (path / "model.keras").exists():
         return read_bank(path)
     return read_keras(path)
@@ -50,7 +51,9 @@ def read_keras(path: PathLike) -> keras.Model:
 
 def fingerprint(source: PathLike | None) -> tuple[Path, int]:
     """A path with the time of its last change, so that a rewritten file is read again."""
-    path = _located(source).absolute()
+    if is_large(path := _located(source)):
+        return path, 0
+    path = path.absolute()
     files = [*path.glob("*.mat"), *path.glob("*.keras")] if path.is_dir() else [path]
     return path, max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
 
@@ -74,8 +77,7 @@ def is_large(path: Path) -> bool:
 
 
 def _located(source: PathLike | None) -> Path:
-    path = SHIPPED if source is None else Path(source)
-    return SHIPPED.with_stem("large") if is_large(path) else path
+    return SHIPPED if source is None else Path(source)
 
 
 def _vetted(config: dict[str, Any], path: Path) -> dict[str, Any]:

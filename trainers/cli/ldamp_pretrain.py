@@ -1,7 +1,6 @@
 """Trains a model of the shipped kind from random weights, on openly licensed data alone.
 
-Example, on a GPU:
-  export KERAS_BACKEND=jax
+Example, with KERAS_BACKEND=jax for a GPU:
   ldamp-pretrain default --photos=open-photos/train --microscopy=microscopy \\
       --head=ch2.nii.gz --workdir=run
 """

@@ -1,1 +1,1 @@
-"""Training from random weights on open data, in `keras.ops`: for TensorFlow or JAX."""
+"""Training from random weights on open data, in `keras.ops`: for any back end."""

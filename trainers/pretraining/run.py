@@ -42,7 +42,7 @@ PLANS = {
         (2, 2, 3),
         (32, 64, 128),
         Stage(WhiteNoise, 20_000, 16, 1.5e-3),
-        Stage(ThroughADMM, 8_000, 16, 5e-4),
+        Stage(ThroughADMM, 1_000, 4, 5e-4),
     ),
     "large": Plan(
         (96, 128, 192),

@@ -14,7 +14,7 @@ from trainers.pretraining import gains, unrolled
 from trainers.pretraining.pool import SIDE, Pool
 from trainers.pretraining.unrolled import mean
 
-DRAWN = {"dead_leaves": 6, "text": 1, "chart": 1, "points": 1}
+FAMILIES = ("photo", "cells", "head", "phantom", "dead_leaves", "text", "chart", "points")
 
 
 class Task(keras.Model):
@@ -48,7 +48,7 @@ class WhiteNoise(Task):
     """Denoising at a known σ, which is log-normal around the levels that recoveries end at."""
 
     side = 96
-    shares: ClassVar = {"photo": 87, "cells": 2, "head": 1, "phantom": 1, **DRAWN}
+    shares: ClassVar = dict(zip(FAMILIES, (87, 2, 1, 1, 6, 1, 1, 1), strict=True))
     USUAL_SIGMA, SPREAD = 0.075, 1.1
     LEAST_SIGMA = 2 / 255  # Far below it the gates saturate, and the gradients explode.
     FLOOR = 0.03  # In σ². Blank patches would rule a logarithmic loss.
@@ -67,7 +67,7 @@ class ThroughADMM(Task):
     """Whole recoveries, from k-space, blurs and Hadamard patterns, with and without noise."""
 
     side = SIDE
-    shares: ClassVar = {"photo": 46, "cells": 4, "head": 26, "phantom": 10, **DRAWN}
+    shares: ClassVar = dict(zip(FAMILIES, (46, 4, 26, 10, 5, 3, 4, 2), strict=True))
     INSTRUMENTS = 1024  # Of each kind.
     HADAMARD_SHARE, BLUR_SHARE = 0.25, 0.15  # The second is a share of the rest.
     NOISY_SHARE, TOLD_SHARE, SIGNED_SHARE = 0.4, 0.35, 0.1
