@@ -35,9 +35,7 @@ class Ensemble(Nesting, Denoiser):
         self.judges_noise = member.judges_noise
 
     def specialist(self, white_noise: bool) -> Denoiser:
-        # On MRI, the mean of a twin and its white denoiser beats either.
-        own, white = (self.member.specialist(is_white) for is_white in (white_noise, True))
-        return Ensemble(own, self.partner if own is white else white)
+        return Ensemble(self.member.specialist(white_noise), self.partner)
 
     def denoise(self, noisy: Tensor, sigma: Tensor, training: bool) -> Posterior:
         plain, variance = self.member.denoise(noisy, sigma, training)

@@ -103,7 +103,7 @@ def build_network(
     if isinstance(model, Denoiser):
         if method == "auto" and name == "blockvamp" and not model.predicts_variance:
             name = "admm"
-        iteration = METHODS[name](model.specialist(METHODS[name].has_white_noise))
+        iteration = METHODS[name](METHODS[name].member_of(model))
         if depth is None and model.views > 1:
             depth = iteration.patient_depth
         return Network([iteration], depth)

@@ -52,6 +52,11 @@ class Iteration(Nesting, keras.layers.Layer):
     def probes(self) -> bool:
         return not self.denoiser.predicts_variance
 
+    @classmethod
+    def member_of(cls, denoiser: Denoiser) -> Denoiser:
+        """The specialist that serves this method best."""
+        return denoiser.specialist(cls.has_white_noise)
+
     @staticmethod
     def suits(operator: Operator) -> bool:
         """Whether it can run on this operator at all."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
+from ldamp_tf.denoisers import Denoiser
 from ldamp_tf.iterations.base import Constants, Iteration
 from ldamp_tf.likelihoods import sensor
 from ldamp_tf.linalg import photographs
@@ -66,6 +67,11 @@ class Deconvolution(Iteration):
 
     defaults = DeconvolutionConstants()
     default_depth = 12
+
+    @classmethod
+    def member_of(cls, denoiser: Denoiser) -> Denoiser:
+        """The twin has learnt to put back what a blur takes away."""
+        return denoiser.specialist(white_noise=False)
 
     @staticmethod
     def suits(operator: Operator) -> bool:

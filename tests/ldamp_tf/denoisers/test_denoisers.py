@@ -116,14 +116,12 @@ def test_an_ensemble_puts_each_view_back_in_its_place(rng):
     np.testing.assert_allclose(variance, sigma, rtol=1e-6)
 
 
-def test_an_ensemble_for_admm_is_half_twin_and_half_white(tmp_path):
-    both = Ensemble(Pair(constant_denoiser(1), constant_denoiser(3)))
+def test_an_ensemble_takes_a_specialist_and_gives_its_partner_half_the_views(tmp_path):
+    both = Ensemble(Pair(constant_denoiser(1), constant_denoiser(3)), constant_denoiser(7))
     both.specialist(white_noise=False).save(tmp_path / "admm.keras")
     noisy, sigma = np.zeros((1, 24, 24, 1), np.float32), np.float32([0.1])
-    assert both.specialist(white_noise=True)(noisy, sigma).numpy()[0, 12, 12, 0] == pytest.approx(1)
-    assert load_model(tmp_path / "admm.keras")(noisy, sigma).numpy()[0, 12, 12, 0] == pytest.approx(
-        2
-    )
+    models = both.specialist(white_noise=True), load_model(tmp_path / "admm.keras")
+    assert [model(noisy, sigma).numpy()[0, 12, 12, 0] for model in models] == pytest.approx([4, 5])
 
 
 @pytest.mark.parametrize("name", ["blocks", "gates"])
