@@ -28,7 +28,7 @@ UNEVEN = 3.0
 EVEN_SIZES = 1.6  # Their root mean square: near 1 for random patterns, and over 2 for coarse ones.
 # The first sign of a fault must be so many times stronger than those that follow it.
 COARSE_MARGIN = 1.5  # In coarse patterns, one edge of a scene can pass for a slight fault.
-CORNER_MARGIN = 4.0  # In k-space, trends are the pixels at the corner, where two edges meet.
+CORNER_MARGIN = 4.0  # For a trend that is a pixel at the corner, where a denoiser is least sure.
 
 
 class Faults(NamedTuple):
@@ -159,11 +159,11 @@ class Detector(Likelihood, name="detector"):
         shown = (is_tellable & (tf.range(count) < forced)) | (found.trends[:, :count] > 0)
         # In a scanner's k-space, an offset is the true pixel at the origin.
         if self.background in ("auto", "drift") and not operator.layout.is_complex:
-            margin = CORNER_MARGIN if operator.is_kspace else _margin(operator)
+            margins = _trend_margins(operator, count)
             for values in (y, y - predicted):
                 weights = found.kept / arrays["sizes"] ** 2
                 scores = background.scores(values, weights, shapes, arrays["flat"])
-                is_plain = shown | background.shown(scores / margin, is_tellable)
+                is_plain = shown | background.shown(scores / margins, is_tellable)
                 shown |= tf.reduce_any(is_plain, 1, True) & background.shown(scores, is_tellable)
         return tf.pad(as_float(shown), [[0, 0], [0, TRENDS - count]])
 
@@ -224,6 +224,14 @@ def _margin(operator: Operator) -> tf.Tensor:
     return tf.where(
         tf.reduce_mean(operator.arrays["sizes"] ** 2) < EVEN_SIZES**2, 1.0, COARSE_MARGIN
     )
+
+
+def _trend_margins(operator: Operator, count: int) -> tf.Tensor:
+    """In k-space all trends are corner pixels. So is the offset, under most of Hadamard's rows."""
+    margin = _margin(operator)
+    is_mostly_seen = (margin > 1) & (2 * operator.equations > operator.pixels)
+    is_corner = (tf.range(count) == 0) & is_mostly_seen | operator.is_kspace
+    return tf.where(is_corner, CORNER_MARGIN, margin)
 
 
 def _differ(one: Faults, other: Faults) -> tf.Tensor:
