@@ -22,7 +22,7 @@ class GradedADMM(ADMM):
     are few, so the dual takes more layers to gather them.
     """
 
-    defaults = copy.replace(ADMM.defaults, first_sigma=1.6, last_sigma=0.48)
+    defaults = copy.replace(ADMM.defaults, first_sigma=1.6, last_sigma=1.1)
     default_depth = 16
 
     @staticmethod
