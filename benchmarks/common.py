@@ -34,7 +34,7 @@ def images(folder, size=0, colour=False):
 
 def scene(side):
     """Photographs that the weights never saw, as many side by side as it takes."""
-    files, count = sorted(data("bsd/train").iterdir()), -(-side // 299)
+    files, count = sorted(data("bsd/val").iterdir()), -(-side // 299)
     tiles = collections.read_pictures(collections.name_pictures(files[: count**2]), min(side, 299))
     tiles = [*tiles.values()]
     return np.block([tiles[at : at + count] for at in range(0, count**2, count)])[:side, :side]

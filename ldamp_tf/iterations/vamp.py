@@ -45,7 +45,7 @@ class VAMP(Iteration):
     """
 
     defaults = VAMPConstants()
-    default_depth = 9
+    default_depth = 7
     needs_factor = True
 
     def start(
